@@ -7,12 +7,12 @@ trying everything would have given.
 
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from itertools import islice, takewhile
+from itertools import takewhile
 
 from sat.events import Standing, StrategyPicked
 
-# Trials bought at a time. Fixed, since which trials are bought must not depend on concurrency.
-WAVE = 8
+# The most trials bought at a time. Fixed, since which are bought must not depend on concurrency.
+WAVE = 16
 
 Solved = Mapping[str, Mapping[str, bool]]
 Wave = list[tuple[str, str]]
@@ -47,7 +47,7 @@ async def select(
     for rank in range(1, min(size, len(remaining)) + 1):
         standings = {strategy: standing(strategy, rank) for strategy in remaining}
         while (ranked := sorted(standings.values(), key=_order))[0].untried:
-            contenders = [s.strategy for s in islice(takewhile(_is_open, ranked), WAVE)]
+            contenders = _level_with_the_leader(ranked)[:WAVE]
             rates = _solve_rates(solved)
             # A failure on a problem that the bank lacks lowers a bound the most.
             ease = {problem: (covered[problem], rates[problem]) for problem in problems}
@@ -72,8 +72,10 @@ def _order(standing: Standing) -> tuple[list[int], int, str]:
     return [-gain for gain in standing.gains], standing.turns, standing.strategy
 
 
-def _is_open(standing: Standing) -> bool:
-    return standing.untried > 0
+def _level_with_the_leader(ranked: Sequence[Standing]) -> list[str]:
+    """A trial of a strategy with a lower bound is wasted if one of these holds up."""
+    level = takewhile(lambda s: s.untried and s.gains == ranked[0].gains, ranked)
+    return [standing.strategy for standing in level]
 
 
 def _solve_rates(solved: Solved) -> dict[str, float]:
