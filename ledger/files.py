@@ -1,11 +1,18 @@
-"""Writing files so that each appears whole or not at all, and no work is overwritten."""
+"""Where files go, and writing them whole or not at all, with no work overwritten."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from platformdirs import user_cache_path
+
 from ledger.errors import BadInput
+
+
+def cache_folder(name: str) -> Path:
+    """A home for files that can be made again."""
+    return Path(os.environ.get("SAT_CACHE") or user_cache_path("sat-ledger")) / name
 
 
 @contextmanager

@@ -16,9 +16,8 @@ from tempfile import TemporaryDirectory
 
 import orjson
 from duckdb import DuckDBPyConnection
-from platformdirs import user_cache_path
 
-from ledger.files import replacing
+from ledger.files import cache_folder, replacing
 from ledger.runs import Run
 from ledger.texts import hash_of
 from queries.catalog import views
@@ -38,7 +37,7 @@ def read_parquet(files: Iterable[Path]) -> str:
 
 
 def cache_root() -> Path:
-    root = Path(os.environ.get("SAT_CACHE") or user_cache_path("sat-ledger")) / "queries"
+    root = cache_folder("queries")
     root.mkdir(mode=0o700, parents=True, exist_ok=True)  # transcripts may be private
     return root
 

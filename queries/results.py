@@ -203,12 +203,14 @@ def results(reader: Reader, format: Format) -> list[Table]:
         figures += [{"method": "correlation", **row} for row in correlations(points)]
         return [Table.of(figures)]
     tables = [table for run in runs for table in (run.accuracy_table(), run.cost_table())]
-    return [*tables, *_mishaps(reader), *(_demonstrability(points) if points else ())]
+    if found := mishaps(reader):
+        tables.append(Table.of(found, "Worth knowing"))
+    return [*tables, *(_demonstrability(points) if points else ())]
 
 
-def _mishaps(reader: Reader) -> Iterator[Table]:
+def mishaps(reader: Reader) -> list[Record]:
     """Recorded outcomes that quietly weaken a run, and so should be seen."""
-    if found := reader.rows(
+    return reader.rows(
         """select run, 'replies that ended in ' || finish as what, count(*) as count
            from calls where finish != 'stop' group by run, finish
            union all
@@ -221,8 +223,7 @@ def _mishaps(reader: Reader) -> Iterator[Table]:
            select run, 'unusable rounds of reflection', count(*)
            from events where type = 'RoundVoided' group by run
            order by run, what"""
-    ):
-        yield Table.of(found, "Worth knowing")
+    )
 
 
 def _demonstrability(points: Sequence[Record]) -> Iterator[Table]:

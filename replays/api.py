@@ -123,9 +123,7 @@ def _record(
     offline: bool = False,
     quiet: bool = False,
 ) -> RunOutcome:
-    from replays.sessions.session import (
-        Session,  # brings in the HTTP client, which replay never needs
-    )
+    from replays.sessions.session import Session  # replay never needs its HTTP client
 
     session = Session(ledger_file(ledger), arguments, parent, moved, offline, quiet)
 

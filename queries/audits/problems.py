@@ -34,11 +34,6 @@ def find_problem(reader: Reader, name: str, benchmark: str | None) -> Record:
     return reader.rows(query, **matches[0])[0]
 
 
-def statement(problem: Record) -> str:
-    options = [f"({chr(65 + i)}) {option}" for i, option in enumerate(problem["options"])]
-    return "\n".join([problem["text"], *options])
-
-
 def why_problem(
     reader: Reader, name: str, benchmark: str | None = None, repeat: int | None = None
 ) -> list[Section]:
@@ -54,7 +49,7 @@ def why_problem(
 
     gold = f"The gold answer is {problem['gold']}." if problem["gold"] else "It has no gold answer."
     title = f"Problem {problem['problem']} of {problem['benchmark']}"
-    sections = [Section(title, [Claim(gold, quote=statement(problem))])]
+    sections = [Section(title, [Claim(gold, quote=problem["statement"])])]
     if problem["split"] == "train":
         trials = [
             Claim(

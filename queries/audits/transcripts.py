@@ -5,7 +5,6 @@ from itertools import groupby
 
 from ledger.errors import BadInput
 from queries.audits.claims import resolve, verdict
-from queries.audits.problems import statement
 from queries.audits.terminal import Page
 from queries.reader import Reader, Record
 from queries.tables import Format, Table, show
@@ -67,16 +66,16 @@ def print_transcript(format: Format, problem: Record, turns: list[Record]) -> No
     page = Page()
     gold = f" · gold {problem['gold']}" if problem["gold"] else ""
     page.write((f"{problem['benchmark']} · {problem['problem']}{gold}", "bold"))
-    page.write((f"{statement(problem)}\n", ""), indent=2)
+    page.quote(problem["statement"], indent=2)
     conversations = groupby(turns, lambda turn: (turn["repeat"], turn["method"], turn["strategy"]))
     for (repeat, *names), said in conversations:
         page.rule(" · ".join([*filter(None, names), *([f"repeat {repeat}"] if repeat else [])]))
         for turn in said:
             for message in turn.get("request", ()):
                 page.write((f"sent to {turn['member']} as {message['role']}", "italic"), indent=2)
-                page.write((f"{message['text']}\n", "dim"), indent=4)
+                page.quote(message["text"], "dim", indent=4)
             page.write((_heading(turn), "bold"), _mark(turn))
-            page.write((f"{turn['text'].strip() or '[no reply]'}\n", ""), indent=2)
+            page.quote(turn["text"].strip() or "[no reply]", indent=2)
 
 
 def _heading(turn: Record) -> str:

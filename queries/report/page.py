@@ -18,7 +18,7 @@ from queries.report.packing import pack
 from queries.report.problems import Casebook, Limits
 from queries.report.routes import link
 from queries.report.scatter import Layout
-from queries.results import RunResults, correlations, label
+from queries.results import RunResults, correlations, label, mishaps
 
 FOLDER = Path(__file__).parent
 STYLES = ("base.css", "overview.css", "reading.css")
@@ -72,6 +72,7 @@ def _context(reader: Reader, limits: Limits) -> dict[str, Any]:
         "members": members,
         "results": results,
         "scored": any(figure.accuracy is not None for figure in figures),
+        "mishaps": mishaps(reader),
         "cost_plot": plots.accuracy_against_cost(reader, results),
         "coverage": _in_order(results, coverage),
         "learning": learning,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from ledger.display import counted
 from queries.audits.claims import verdict
-from queries.audits.problems import RULES, statement
+from queries.audits.problems import RULES
 from queries.audits.transcripts import READING_ORDER
 from queries.reader import Reader, Record
 from queries.report.packing import pack
@@ -148,7 +148,7 @@ class Casebook:
             }
         )
         page = {
-            "statement": self._outlines.prose(statement(problem)),
+            "statement": self._outlines.prose(problem["statement"]),
             "gold": self._outlines.answer(problem["gold"] or None),
             "command": self._command(problem["problem"], problem["benchmark"]),
             "answers": [

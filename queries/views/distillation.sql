@@ -5,13 +5,7 @@
 --   strategy: the strategy that produced the certificate
 --   messages: the problem as the user's message, and the certificate as the assistant's
 with statements as (
-    select
-        benchmark, problem,
-        text || if(len(options) = 0, '', chr(10)) || array_to_string(
-            [format(e'\n({}) {}', chr(64 + i::integer), option) for option, i in options], ''
-        ) as statement
-    from problems
-    where split = 'train'
+    select benchmark, problem, statement from problems where split = 'train'
 )
 select
     benchmark, problem, strategy,

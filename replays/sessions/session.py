@@ -2,7 +2,6 @@
 
 import asyncio
 import shlex
-import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
@@ -23,7 +22,6 @@ from replays.sessions.progress import Progress, Tally
 from replays.sessions.spend import count_so_far
 from replays.setup import Setup, keeping_defaults
 from replays.steps.recorder import Recorder
-from sat.events import RunStopped
 from sat.grading.graders import Graders
 from sat.providers.dispatcher import Dispatcher
 from sat.providers.exchange import Pending
@@ -148,10 +146,10 @@ class Session:
         except Pending as pending:
             causes = [recorder.stopped] if recorder.stopped else []
             reasons = list(dict.fromkeys([*causes, *recorder.tally.pending]))[:5] or [str(pending)]
-            recorder.note_anew("run", RunStopped(reasons=reasons, at=int(time.time())))
+            recorder.note_stop(reasons)
             return reasons
         except SatError as error:
-            recorder.note_anew("run", RunStopped(reasons=[str(error)], at=int(time.time())))
+            recorder.note_stop([str(error)])
             raise
         finally:
             self._stop = None

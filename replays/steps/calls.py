@@ -3,7 +3,8 @@
 import time
 from dataclasses import dataclass, field, fields
 
-from ledger.appending import Appender, Entry
+from ledger.appending import Entry
+from ledger.group_commit import Appender
 from ledger.texts import Text
 from replays.codec import entry
 from sat.events import AttemptFailed, ReplyReceived, RequestSent, Stage

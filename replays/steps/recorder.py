@@ -1,22 +1,20 @@
 """Steps that make what the record lacks: by copying a parent's outcome, or by doing the work."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from itertools import count
 from typing import TypeVar
 
-from ledger.appending import Appender
+from ledger.group_commit import Appender
 from ledger.runs import Row, Run
 from replays.codec import entry
 from replays.parents import Inheritance
 from replays.sessions.progress import Tally
 from replays.steps.calls import Call
 from replays.steps.inheriting import Inheriting
-from sat.events import (
-    Event,
-    Stage,
-)
+from sat.events import Event, RunStopped, Stage
 from sat.experiment.spec import Experiment
 from sat.grading.graders import Graders
 from sat.providers.dispatcher import Dispatcher
@@ -103,6 +101,9 @@ class Recorder(Inheriting):
 
     def note_anew(self, path: str, decision: Event) -> None:
         self.appender.append(entry(path, decision))
+
+    def note_stop(self, reasons: list[str]) -> None:
+        self.note_anew("run", RunStopped(reasons=reasons, at=int(time.time())))
 
     async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:
         jobs = list(work)

@@ -6,16 +6,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 import httpx
-from platformdirs import user_cache_path
 
 from ledger.errors import BadInput
+from ledger.files import cache_folder
 from sat.benchmarks.datasets import Dataset
 
 _BY_HAND = "Or download the file yourself, and give its `path` in place of `dataset`."
 
 
 def fetch(dataset: Dataset, file: str, notify: Callable[[str], None]) -> Path:
-    cache = Path(os.environ.get("SAT_CACHE") or user_cache_path("sat-ledger")) / "datasets"
+    cache = cache_folder("datasets")
     download = _from_github if dataset.host == "github" else _from_hugging_face
     target = cache / dataset.repository / dataset.revision / file
     if target.is_file():

@@ -1,0 +1,66 @@
+"""Committing events in groups, on an event loop: many share one wait for the disk."""
+
+import asyncio
+import sqlite3
+
+from ledger.appending import Chain, Entry, transaction
+from ledger.runs import Run
+
+# A group is committed once no event has joined it for a tick, or after this many ticks.
+TICK_S = 0.001
+MOST_TICKS = 10
+GROUP_EVENTS = 2000  # the most that a group holds
+
+
+class Appender:
+    def __init__(self, run: Run) -> None:
+        self._chain = Chain(run)
+        self._loop = asyncio.get_running_loop()
+        self._group: list[Entry] = []
+        self._waiters: list[asyncio.Future[None]] = []
+        self._failure: sqlite3.Error | None = None
+
+    def append(self, entry: Entry) -> None:
+        """Queue an event. Order is kept, so it is on disk before any later event is."""
+        if self._failure:
+            raise self._failure
+        if not self._group:
+            self._loop.call_later(TICK_S, self._tick, self._group, 1, 1)
+        self._group.append(entry)
+        if len(self._group) >= GROUP_EVENTS:
+            self.flush()
+
+    async def append_durably(self, entry: Entry) -> None:
+        """Queue an event, and return once it is on disk."""
+        self.append(entry)
+        if self._group:
+            self._waiters.append(committed := self._loop.create_future())
+            await committed
+        if self._failure:
+            raise self._failure
+
+    def flush(self) -> None:
+        self._commit()
+        if self._failure:
+            raise self._failure
+
+    def _tick(self, group: list[Entry], size_before: int, ticks: int) -> None:
+        if group is not self._group:
+            return  # flushed meanwhile
+        if len(group) > size_before and ticks < MOST_TICKS:
+            self._loop.call_later(TICK_S, self._tick, group, len(group), ticks + 1)
+        else:
+            self._commit()
+
+    def _commit(self) -> None:
+        group, self._group = self._group, []
+        waiters, self._waiters = self._waiters, []
+        try:
+            if group:
+                with transaction(self._chain.run.db):
+                    self._chain.extend(group)
+        except sqlite3.Error as error:
+            self._failure = error
+        for waiter in waiters:
+            if not waiter.cancelled():
+                waiter.set_result(None)
