@@ -33,7 +33,9 @@ class Asked(scripted.Asked):
 
     @cached_property
     def key(self):
-        return scripted.sha256(f"{self.model}{self.text}".encode()).hexdigest()
+        """Mutations ignore the transcripts, so shared and fresh openings learn the same bank."""
+        seen = (self.truth, self.schema) if self.kind == "mutations" else self.text
+        return scripted.sha256(f"{self.model}{seen}".encode()).hexdigest()
 
     def chance(self, *keys):
         return scripted.chance(self.key, *keys)
