@@ -34,7 +34,7 @@ def record(folder):
 
 def report(label, *usages):
     print(
-        f"{label:28}",
+        f"{label:32}",
         *(f"{u.wall_s:6.2f} s wall {u.cpu_s:6.2f} s CPU {u.peak_mib:5.0f} MiB |" for u in usages),
     )
 

@@ -1,8 +1,7 @@
 import asyncio
-import os
-import select
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -67,5 +66,8 @@ uvloop.run(main())
     )
     assert parent.stdout, parent.stderr
 
-    with suppress(ProcessLookupError), os.fdopen(os.pidfd_open(int(parent.stdout))) as worker:
-        assert select.select([worker], [], [], 30)[0]
+    status, deadline = Path(f"/proc/{int(parent.stdout)}/status"), time.monotonic() + 30
+    with suppress(FileNotFoundError, ProcessLookupError):
+        while "zombie" not in status.read_text():
+            assert time.monotonic() < deadline, "the worker outlived its parent"
+            time.sleep(0.02)
