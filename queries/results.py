@@ -79,11 +79,14 @@ class RunResults:
         ):
             self._strata[row["benchmark"], row["method"]][row["score"]] = row["problems"]
 
+        self._count_bounds(reader)
         self.unjudged = self._withhold_unjudged(reader)
 
         scored = {method for _, method in self._strata}
+        members = [f"member:{name}" for name in setup["team"]]
+        self._answering = {*members, *setup["methods"]}
         methods = [
-            *(f"member:{name}" for name in setup["team"]),
+            *members,
             "best_member",
             *setup["methods"],
             "oracle",
@@ -91,6 +94,18 @@ class RunResults:
             *(f"coverage:{m}" for m in setup["methods"] if f"coverage:{m}" in scored),
         ]
         self.figures = {method: self._row(method) for method in methods}
+
+    def _count_bounds(self, reader: Reader) -> None:
+        """The oracle and coverage give no answers, yet they too may rest on part of a run."""
+        for row in reader.rows(
+            """select benchmark, method, sum(repeats) as n from scores
+               where run = $run and score is not null
+                   and method similar to 'oracle(_all)?|coverage:.*'
+               group by benchmark, method""",
+            run=self.run,
+        ):
+            pending = self.sizes[row["benchmark"]] * self.repeats - row["n"]
+            self._facts[row["benchmark"], row["method"]] |= {"n": row["n"], "pending": pending}
 
     def _withhold_unjudged(self, reader: Reader) -> dict[tuple[str, str], int]:
         """Pools that agree need no judge, so while many others wait, the scored are easy ones."""
@@ -153,7 +168,7 @@ class RunResults:
             f"{self.best[name]} on {name}" for name in self.benchmarks if self.best.get(name)
         ]:
             yield f"Best member ({', '.join(best)}) is chosen on these problems, which flatters it."
-        overall = [self.overall(method) for method in self.figures if method != "best_member"]
+        overall = [self.overall(method) for method in self.figures if method in self._answering]
         for (benchmark, method), pools in self.unjudged.items():
             yield (
                 f"{method} on {benchmark} is withheld: {counted(pools, 'pool')} await the judge, "

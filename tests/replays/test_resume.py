@@ -111,6 +111,8 @@ def test_an_outage_at_the_judge_does_not_flatter_the_team(lab):
 
     assert figures["sat"]["accuracy"] is None
     assert figures["sat"]["pending"] > figures["sat"]["n"] > 0
+    assert figures["coverage:sat"]["n"] == figures["sat"]["n"]
+    assert figures["oracle"]["pending"] == 0
     assert "await the judge" in lab.ok("results")
 
 
