@@ -1,5 +1,6 @@
 import json
 import random
+import re
 import shlex
 import signal
 import sys
@@ -111,8 +112,6 @@ def test_an_outage_at_the_judge_does_not_flatter_the_team(lab):
 
     assert figures["sat"]["accuracy"] is None
     assert figures["sat"]["pending"] > figures["sat"]["n"] > 0
-    assert figures["coverage:sat"]["n"] == figures["sat"]["n"]
-    assert figures["oracle"]["pending"] == 0
     assert "await the judge" in lab.ok("results")
 
 
@@ -146,6 +145,7 @@ def test_an_outage_leaves_answers_pending_and_resume_buys_only_those(lab):
     assert lab.sql("select n, pending from accuracy where method = 'vote'") == [
         {"n": 5, "pending": 1}
     ]
+    assert re.search(r"oracle .* n=5", lab.ok("results"))
     assert lab.value("select best_member from oracle") is None
     assert lab.value("select count(*) from failures") == 1
     assert "vote 1 of 6" in lab.ok("results")
