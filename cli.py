@@ -445,16 +445,19 @@ def _recorded(ledger: Path | None, record: Callable[[], "RunOutcome"]) -> "RunOu
     """Return a finished run's outcome. For any other, say how to resume, and exit."""
     from ledger.store import checkpoint
 
-    again = shlex.join(["sat", *(argument for argument in sys.argv[1:] if argument != "--offline")])
-    resume = f"To {'try again' if '--smoke' in sys.argv else 'resume'}: {again}"
+    def resume(*, interrupted: bool) -> str:
+        """Only a fork that stopped for want of a call is told to go online."""
+        again = [word for word in sys.argv[1:] if interrupted or word != "--offline"]
+        return f"To {'try again' if '--smoke' in again else 'resume'}: sat {shlex.join(again)}"
+
     try:
         outcome = record()
     except KeyboardInterrupt:
         checkpoint(ledger)
-        to_stderr(f"Abandoned the calls in flight; all else is saved. {resume}")
+        to_stderr(f"Abandoned the calls in flight; all else is saved. {resume(interrupted=True)}")
         os._exit(INTERRUPTED)  # at once, whatever the recording thread is in the middle of
     if not outcome.finished:
-        to_stderr(f"{outcome}\n{resume}")
+        to_stderr(f"{outcome}\n{resume(interrupted=outcome.interrupted)}")
         raise typer.Exit(INTERRUPTED if outcome.interrupted else STOPPED)
     _say(str(outcome))
     return outcome

@@ -15,6 +15,7 @@ Stratum = Mapping[float, float]
 Z = NormalDist().inv_cdf(0.975)
 EXACT_BENCHMARKS = 9
 EXACT_OUTCOMES = 200_000
+SEED = 1
 SAMPLES = 200_000
 TOLERANCE = 1e-9
 
@@ -64,7 +65,7 @@ def difference(strata: Sequence[Stratum], repeats: int = 1) -> Estimate:
     )
 
 
-def sign_flip_p(strata: Sequence[Stratum], seed: int = 1) -> float:
+def sign_flip_p(strata: Sequence[Stratum]) -> float:
     """Two-sided p for "either method is as likely to win a problem". With 0/1 scores, McNemar's."""
     import numpy as np
     from scipy.special import gammaln
@@ -76,7 +77,7 @@ def sign_flip_p(strata: Sequence[Stratum], seed: int = 1) -> float:
                 counts[round(abs(score) / _size(stratum), 14)] += int(count)
     observed = abs(sum(map(_mean, strata))) - TOLERANCE
     if math.prod(count + 1 for count in counts.values()) > EXACT_OUTCOMES:
-        random = np.random.default_rng(seed)
+        random = np.random.default_rng(SEED)
         totals = sum(
             size * (2 * random.binomial(n, 0.5, SAMPLES) - n) for size, n in counts.items()
         )
@@ -90,7 +91,7 @@ def sign_flip_p(strata: Sequence[Stratum], seed: int = 1) -> float:
     return min(1.0, float(chances[np.abs(sums) >= observed].sum()))
 
 
-def spearman(xs: Sequence[float], ys: Sequence[float], seed: int = 1) -> Correlation | None:
+def spearman(xs: Sequence[float], ys: Sequence[float]) -> Correlation | None:
     """Rank correlation with a two-sided permutation p: exact up to nine pairs, sampled beyond.
 
     None for fewer than three pairs, or if either side is constant.
@@ -104,7 +105,7 @@ def spearman(xs: Sequence[float], ys: Sequence[float], seed: int = 1) -> Correla
     if exact:
         orders = np.fromiter(chain.from_iterable(permutations(y)), float).reshape(-1, n)
     else:
-        orders = np.random.default_rng(seed).permuted(np.tile([y], (SAMPLES, 1)), axis=1)
+        orders = np.random.default_rng(SEED).permuted(np.tile([y], (SAMPLES, 1)), axis=1)
         orders[0] = y  # the observed order is one of the possible ones
     extreme = np.abs(orders @ x) >= abs(np.dot(x, y)) - TOLERANCE
     return Correlation(correlation(x, y), float(extreme.mean()))

@@ -5,7 +5,7 @@ from typing import Self
 
 from ledger.display import counted, dollars
 from ledger.runs import Run
-from replays.sessions.progress import Tally
+from replays.sessions.tally import Tally
 
 
 @dataclass(frozen=True)

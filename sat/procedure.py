@@ -58,9 +58,9 @@ class Procedure:
 
     async def run(self) -> None:
         """Do all that can be done. Raises `Pending` at the end if any step has no outcome."""
-        unfinished: list[Pending] = []
+        unfinished: list[Pending] = []  # an outage in one stage spares what does not depend on it
         with _setting_aside(unfinished):
-            await self.steps.together(job() for job in (self.prepare_team, self.find_best_members))
+            await self.steps.together([self.prepare_team(), self.open_test_problems()])
         with _setting_aside(unfinished):
             await self.steps.each(self.sittings(), self.answer)
         if self.experiment.panel:
@@ -114,7 +114,7 @@ class Procedure:
         self.steps.note("lead", LeadChosen(member=lead.model.name, correct=correct, rule=rule))
         self.team.chosen_lead = lead
 
-    async def find_best_members(self) -> None:
+    async def open_test_problems(self) -> None:
         """Draw the test openings. A benchmark's best member is named once it has them all."""
         repeats = self.experiment.evaluate.repeats
         missing = {name: size * repeats for name, size in self.problems.test_sizes.items()}

@@ -9,6 +9,7 @@ from queries.audits.terminal import Page
 from queries.reader import Reader, Record
 from queries.tables import Format, Table, show
 
+SPOKEN = ("opening", "turn", "summary", "certificate")  # other kinds of reply are JSON
 COLUMNS = "path, repeat, method, strategy, kind, phase, round, member, answer, correct, text"
 # Replies that were asked for together are ordered by name, since their arrival means nothing.
 READING_ORDER = """repeat, method != 'opening', method, strategy nulls last,
@@ -41,9 +42,11 @@ def transcript(reader: Reader, problem: Record, filters: Filters, *, sent: bool)
         "strategy": filters.strategy,
         "member": member,
     }
+    silent = {"method": reader.column("select unnest(methods) from setup")}  # a vote says nothing
     for key, value in wanted.items():
         if value is not None:
-            match = resolve(key, str(value), (str(t[key]) for t in turns if t[key] is not None))
+            heard = [str(turn[key]) for turn in turns if turn[key] is not None]
+            match = resolve(key, str(value), [*heard, *silent.get(key, ())])
             # Conversations make no sense without the openings that they start from.
             context = "opening" if key in ("method", "strategy") else None
             turns = [turn for turn in turns if str(turn[key]) == match or turn["method"] == context]
@@ -84,7 +87,7 @@ def _heading(turn: Record) -> str:
 
 
 def _mark(turn: Record) -> tuple[str, str]:
-    if turn["kind"] not in ("opening", "turn", "summary", "certificate"):
+    if turn["kind"] not in SPOKEN:
         return "", ""
     colour = {True: "green", False: "red", None: "yellow"}[turn["correct"]]
     return f"  → {verdict(turn['answer'], turn['correct'])}", colour

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ledger.display import counted
 from queries.audits.claims import verdict
 from queries.audits.problems import RULES
-from queries.audits.transcripts import READING_ORDER
+from queries.audits.transcripts import READING_ORDER, SPOKEN
 from queries.reader import Reader, Record
 from queries.report.packing import pack
 from queries.report.prose import Typesetter
@@ -18,7 +18,7 @@ Key = tuple[str, str]  # benchmark and problem
 BATCH = 250
 EXCERPT = 240
 ROW_BYTES = 200  # what a row weighs apart from its texts
-SPOKEN = ("opening", "turn", "summary", "certificate")  # other kinds of reply are JSON
+
 
 # Benchmarks take turns, so that each has some problems in a page that cannot hold them all.
 PRIORITY = f"""

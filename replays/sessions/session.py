@@ -18,8 +18,9 @@ from replays.parents import Inheritance
 from replays.planning.estimates import expected_calls
 from replays.recording import Prices, Recording, resume_run, start_run
 from replays.sessions.changes import check_unchanged
-from replays.sessions.progress import Progress, Tally
+from replays.sessions.progress import Progress
 from replays.sessions.spend import count_so_far
+from replays.sessions.tally import Tally
 from replays.setup import Setup, keeping_defaults
 from replays.steps.recorder import Recorder
 from sat.grading.graders import Graders

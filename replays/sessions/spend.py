@@ -6,7 +6,7 @@ import orjson
 
 from ledger.runs import Run
 from replays.recording import Prices
-from replays.sessions.progress import Tally
+from replays.sessions.tally import Tally
 from sat.providers.prices import cost_usd
 
 

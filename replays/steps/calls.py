@@ -47,7 +47,7 @@ class Call:
     async def copy(self, reply: ReplyReceived, texts: list[Text]) -> Said:
         """Take over a parent's reply, with its request, so that the fork stands alone."""
         self.appender.append(self._request(None))
-        changes = {"reused": True, "stage": self.stage, "member": self.question.model.name}
+        changes = {"reused": True, "stage": self.stage}
         await self._record(reply.model_copy(update=changes), texts)
         return self.said
 

@@ -11,7 +11,7 @@ from ledger.group_commit import Appender
 from ledger.runs import Row, Run
 from replays.codec import entry
 from replays.parents import Inheritance
-from replays.sessions.progress import Tally
+from replays.sessions.tally import Tally
 from replays.steps.calls import Call
 from replays.steps.inheriting import Inheriting
 from sat.events import Event, RunStopped, Stage

@@ -27,6 +27,11 @@ class Problem:
         return "\n".join([self.text, "", *lettered]) if lettered else self.text
 
     @property
+    def rule(self) -> GraderName:
+        """The gold of a problem with options is a letter, whatever its benchmark's grader."""
+        return "choice" if self.options else self.grader
+
+    @property
     def content_hash(self) -> str:
         """Recognises this problem under another id, spacing, letter case or option order."""
         text, *options = ("".join(part.casefold().split()) for part in (self.text, *self.options))

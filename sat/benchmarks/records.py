@@ -14,7 +14,7 @@ from sat.grading.rules.theoremqa import ANSWER_TYPES
 MAX_PROBLEM_BYTES = 1_000_000
 
 _LETTER = re.compile(r"\(?([A-Za-z])[).]?")
-_WORDS = re.compile(r"(?<![\\A-Za-z])[^\W\d_]{2}")
+_WORDS = re.compile(r"(?!pi\b|(?:sqrt|ln|log|exp|sin|cos|tan) ?[(\d])[^\W\d_]{2}")
 _SWALLOWED_BACKSLASH = re.compile(r"\x0crac|\x08(?:oxed|inom|egin)|\t(?:imes|ext|heta|frac)")
 _QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)\"""")
 

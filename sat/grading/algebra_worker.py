@@ -15,16 +15,20 @@ from typing import Any
 
 import sympy  # type: ignore[import-untyped]
 from latex2sympy2_extended import NormalizationConfig, latex2sympy  # type: ignore[import-untyped]
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig  # type: ignore[import-untyped]
 from math_verify import verify  # type: ignore[import-untyped]
 
 _DIGITS = 60
 _LARGEST_EXPONENT = 100_000
 _SPELLING = NormalizationConfig(malformed_operators=True, nits=True, boxed="none")
+_CASE = ConversionConfig(lowercase_symbols=False)
 
 
 def parse(latex: str) -> Any:
     """Only the LaTeX grammar is used: math-verify's other parser hands its input to `eval`."""
-    expression = latex2sympy(latex, is_real=True, normalization_config=_SPELLING)
+    expression = latex2sympy(
+        latex, is_real=True, normalization_config=_SPELLING, conversion_config=_CASE
+    )
     if not isinstance(expression, sympy.Expr):
         return expression
     for node in sympy.postorder_traversal(expression):

@@ -60,10 +60,18 @@ _NOT_OURS = re.compile(
       | \b(?:if|whether|suppose|assume|assuming|maybe|perhaps|unless)\ (?:the|my|our)(?:\ \w+)?
       | \b(?:agent\ \d+|they|he|she)\ (?:says?|said|claim(?:s|ed)?|thinks?|suggest(?:s|ed)?)
         (?:\ that)?\ the(?:\ \w+)?
+      | \bagent\ \d+
     )\ $""",
     re.I | re.X,
 )
-_RULED_OUT = re.compile(r"\bnot [ }$]*$")
+_NOT_OUR_BOX = re.compile(
+    r"""(?:\bnot
+      | \b[Aa]gent\ \d+(?:['’]s\ (?:final\ )?answer(?:\ (?:is|was|of))?
+                        |\ (?:got|gets|gave|gives|said|says|claims|claimed|wrote|answered))
+    ):?\ (?:[\ }$]|\\\()*$""",
+    re.X,
+)
+_BULLET = re.compile(r"^(?:[-*•] +|1[.)] +(?=[-\d$\\]))")
 _HEADING_START = re.compile(r"(?:^|\n)[#*_ ]*(?:final )?$", re.I)
 _LINE = re.compile(
     r"""(?:\s|\*\*(?=\s)|```\w*\n)*+
@@ -144,8 +152,8 @@ def _statements(text: str, cut_off: bool) -> Iterator[Statement]:
         if text[at] == "\\":
             if (content := _boxes(text, at)) is None:
                 return  # The reply broke off while giving its answer.
-            ruled_out = _RULED_OUT.search(text, max(0, at - 12), at)
-            if not ruled_out and (content := _without_placeholders(content)):
+            theirs = _NOT_OUR_BOX.search(text, max(0, at - 40), at)
+            if not theirs and (content := _without_placeholders(content)):
                 yield Statement(content, "box")
         elif announced := _announcement(text, at - 1, cut_off):
             statement, ends_reply = announced
@@ -218,6 +226,8 @@ def _announcement(text: str, at: int, cut_off: bool) -> tuple[Statement, bool] |
     line = _LINE.match(after, cue.end())
     assert line  # The pattern can match nothing at all.
     words = line[line.lastindex or 0]
+    if line["plain"] and "\n" in after[cue.end() : line.start("plain")]:
+        words = _BULLET.sub("", words)
     if cut_off and at + line.end() == len(text) and line["plain"] and not _FINISHED.search(words):
         return None
     if '"' in cue[0] and (value := _JSON_VALUE.match(words)):

@@ -45,7 +45,7 @@ class Graders:
 
     async def grade(self, problem: Problem, text: str, *, cut_off: bool) -> Grade:
         """A reply that was `cut_off` at the token limit counts only answers that it completed."""
-        rule = self._rule(problem)
+        rule = self._rules[problem.rule]
         answer = final_answer(text, partial(rule.read, problem), cut_off=cut_off)
         if problem.gold is None:
             return Grade(answer, None)
@@ -55,7 +55,7 @@ class Graders:
 
     async def group(self, problem: Problem, answers: Sequence[str]) -> list[int]:
         """For each answer, the index of the first one equivalent to it. The gold plays no part."""
-        rule = self._rule(problem)
+        rule = self._rules[problem.rule]
         firsts: list[int] = []
         for index, answer in enumerate(answers):
             for first in dict.fromkeys(firsts):
@@ -65,7 +65,3 @@ class Graders:
             else:
                 firsts.append(index)
         return firsts
-
-    def _rule(self, problem: Problem) -> Rule:
-        # The gold of a problem with options is a letter, whatever its benchmark's other ones are.
-        return self._rules["choice" if problem.options else problem.grader]

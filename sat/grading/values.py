@@ -26,7 +26,8 @@ _REFUSAL = re.compile(
 _EXPLANATION = re.compile(r"(?<=\S),? \(?(?:because|since|where|which|as|given|not|but)\b| — | -- ")
 _WORKING = re.compile(r"(?<=[\d%]) \((?:[^()]|\([^()]*+\))*+\)$")
 _ALTERNATIVE = re.compile(r"\bor(?: (?:maybe|perhaps|possibly|else))?$", re.I)
-_LISTS_ANOTHER = re.compile(r"(?:\S+ )?and|\S*,|hours?|minutes?|feet|ft")
+_LISTS_ANOTHER = re.compile(r"(?:\S+ )?and|\S*,")
+_LARGER_UNIT = re.compile(r"(?:hours?|minutes?|feet|ft)(?:,| and)?")
 _COPULA = re.compile(r"(?:\b(?:is|are|be|was|equals?|gives?|get|of)|:)(?: approximately| about)?$")
 _NAME = re.compile(r"\\?[A-Za-z]+(?:_\{?\w+\}?)?'*(?: ?\([\w, ]*\))?|[^A-Za-z]*")
 _EQUALS = re.compile(r"(?<![<>!])=")
@@ -156,19 +157,21 @@ def _with_neighbours(found: list[Stretch], chosen: int, several: bool) -> str:
     result = found[chosen].value
     if chosen and "=" in result and _CONTINUES.match(result):
         result = result.rpartition("=")[2].strip()
-    values = [simplest(result)]
+    values, in_order = [simplest(result)], False
     for words, value in found[chosen + 1 :]:
         alternative = _ALTERNATIVE.search(words)
         if words == "to":
             return f"{values[-1]} to {simplest(value)}"
-        if not alternative and not _LISTS_ANOTHER.fullmatch(words):
+        if _LARGER_UNIT.fullmatch(words):
+            in_order = True  # 5 feet 3 inches is not 3 feet 5 inches
+        elif not alternative and not _LISTS_ANOTHER.fullmatch(words):
             break
-        if _restates(simplest(value), values[-1]):
+        elif _restates(simplest(value), values[-1]):
             continue
         if alternative and not several:
             return DECLINED
         values.append(simplest(value))
-    return ", ".join(values)
+    return f"({', '.join(values)})" if in_order else ", ".join(values)
 
 
 def _restates(one: str, other: str) -> bool:

@@ -42,9 +42,8 @@ async def select(
             strategy=strategy, gains=gains, turns=turns[strategy], untried=len(untried(strategy))
         )
 
-    if not lazy:
-        await run([(strategy, problem) for strategy in remaining for problem in untried(strategy)])
-    for rank in range(1, min(size, len(remaining)) + 1):
+    async def ranking(rank: int) -> list[Standing]:
+        """The remaining strategies, best first, after enough trials to be sure of the best."""
         standings = {strategy: standing(strategy, rank) for strategy in remaining}
         while (ranked := sorted(standings.values(), key=_order))[0].untried:
             contenders = _level_with_the_leader(ranked)[:WAVE]
@@ -53,7 +52,12 @@ async def select(
             ease = {problem: (covered[problem], rates[problem]) for problem in problems}
             await run([(s, min(untried(s), key=ease.__getitem__)) for s in contenders])
             standings |= {strategy: standing(strategy, rank) for strategy in contenders}
+        return ranked
 
+    if not lazy:
+        await run([(strategy, problem) for strategy in remaining for problem in untried(strategy)])
+    for rank in range(1, min(size, len(remaining)) + 1):
+        ranked = await ranking(rank)
         pick = ranked[0].strategy
         its_problems = [problem for problem in problems if solved[pick][problem]]
         yield StrategyPicked(

@@ -71,7 +71,6 @@ class Prompts:
     """The templates of one run."""
 
     def __init__(self, templates: Mapping[str, str]) -> None:
-        self.templates = dict(templates)
         self._pieces = {name: _split(text) for name, text in templates.items()}
 
     def __call__(self, name: str, /, **values: Value) -> Parts:

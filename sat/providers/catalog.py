@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from sat.providers.model import Model, ProviderName
 
-_LENGTHS = frozenset({"minLength", "maxLength"})
+_LENGTHS = frozenset({"maxLength"})
 _COUNTS = frozenset({"minItems", "maxItems"})
 
 

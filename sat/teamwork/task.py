@@ -34,7 +34,7 @@ class Turn(NamedTuple):
 
 
 def answer_format(problem: Problem, prompts: Prompts) -> str:
-    return prompts.text(ANSWER_FORMATS.get(problem.grader, "format_math"))
+    return prompts.text(ANSWER_FORMATS.get(problem.rule, "format_math"))
 
 
 def quote(turns: Iterable[Turn]) -> Parts:

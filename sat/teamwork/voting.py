@@ -21,14 +21,14 @@ async def camps(task: Task, turns: Sequence[Turn]) -> Camps:
     return sorted(by_group.values(), key=len, reverse=True)
 
 
-async def vote(task: Task, turns: Sequence[Turn], step: str = "vote") -> Turn:
+async def vote(task: Task, turns: Sequence[Turn]) -> Turn:
     """A turn that gives the commonest answer, or the last turn if none gives any."""
-    ranked = await camps(task.within(step), turns)
+    ranked = await camps(task.within("vote"), turns)
     sizes = [len(camp) for camp in ranked]
     held = VoteHeld(
         tally=[(str(camp[0].answer), len(camp)) for camp in ranked],
         blanks=len(turns) - sum(sizes),
         tied=len(sizes) > 1 and sizes[0] == sizes[1],
     )
-    task.team.steps.note(task.claim(step), held)
+    task.team.steps.note(task.claim("vote"), held)
     return ranked[0][0] if ranked else turns[-1]

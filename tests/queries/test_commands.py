@@ -180,3 +180,11 @@ def test_diff_pairs_problems_by_id(lab):
     first, _ = lab.json("diff", "sums:vote", "later:member:a")
 
     assert (first["n"], first["difference"], first["p"]) == (4, 1, pytest.approx(0.125))
+
+
+def test_a_vote_is_shown_as_the_openings_that_it_counted(finished):
+    problem = finished.value("select min(problem) from answers")
+
+    turns = finished.json("show", problem, "--method", "vote")
+
+    assert [turn["kind"] for turn in turns] == ["opening"] * 3

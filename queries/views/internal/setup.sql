@@ -3,7 +3,6 @@
 select
     (payload->'experiment') as experiment,
     (payload->>'$.parent.name') as parent,
-    (payload->>'$.parent.digest') as parent_digest,
     (payload->>'at')::bigint as started_at,
     (payload->'test_sizes')::map(varchar, bigint) as test_sizes,
     (payload->>'$.experiment.evaluate.repeats')::integer as repeats,

@@ -33,7 +33,7 @@ class Math(Rule):
         return await self.same(read_gold(gold), answer)
 
     async def same(self, one: str, other: str) -> bool:
-        if one == other or one.casefold().split() == other.casefold().split():
+        if one == other or _spelling(one) == _spelling(other):
             return True
         if one.isdigit() and other.isdigit():
             return one.lstrip("0") == other.lstrip("0")
@@ -104,6 +104,11 @@ def as_plain(value: str) -> str:
     if "=" in value and len(items(value)) == 1:
         value = simplest(value.rpartition("=")[2].strip())
     return measure[1] if (measure := _WITH_UNIT.fullmatch(value)) else value
+
+
+def _spelling(value: str) -> list[str]:
+    """Letter case means nothing in words, but R - r is not r - R."""
+    return (value if re.search(r"[-+*/^=\\]", value) else value.casefold()).split()
 
 
 def _beside(value: str, other: str) -> str:

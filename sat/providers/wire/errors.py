@@ -71,7 +71,16 @@ def outcome_of(status: int, body: object) -> Finish | None:
     if status in (401, 402, 429):
         return None
     words = _words(body)
+    if _leaves_no_room(words):
+        return None
     return next((finish for finish, signs in _OUTCOMES.items() if re.search(signs, words)), None)
+
+
+def _leaves_no_room(words: str) -> bool:
+    """A max_tokens that fills the window is a wrong setting, which no prompt could have fitted."""
+    window = re.search(r"maximum context length is (\d{1,9})", words)
+    asked = re.findall(r"too large: (\d{1,9})|(\d{1,9}) (?:in the (?:compl|output)|output)", words)
+    return bool(window and any(int("".join(tokens)) >= int(window[1]) for tokens in asked))
 
 
 def fault_of(status: int, headers: Mapping[str, str], body: object) -> Fault:

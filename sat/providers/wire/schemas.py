@@ -5,7 +5,6 @@ from sat.providers.wire.format import Json
 _IN_WORDS = {
     "minItems": "At least {} items.",
     "maxItems": "At most {} items.",
-    "minLength": "At least {} characters.",
     "maxLength": "At most {} characters.",
 }
 

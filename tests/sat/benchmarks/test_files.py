@@ -76,6 +76,7 @@ def test_gpqa_does_not_give_its_answer_away(load: Load) -> None:
 
 def test_each_gold_gets_the_grader_that_suits_it(load: Load) -> None:
     suited = {"3": "math", r"\frac12": "math", "New York": "exact", "A": "choice", "(C)": "choice"}
+    suited |= {"sqrt(2)": "math", "pi/2": "math", "log cabin": "exact", "pie": "exact"}
     rows = [{"id": gold, "problem": f"q{i}", "answer": gold} for i, gold in enumerate(suited)]
     assert {p.id: p.grader for p in load("p.json", json.dumps(rows))} == suited
 

@@ -244,6 +244,17 @@ def test_a_prompt_turned_away_is_an_outcome_that_costs_nothing(
     assert (story.reply.finish, story.spent_usd, len(story.seen)) == (finish, 0, 1)
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "'max_tokens' is too large: 16000. This model's maximum context length is 8192 tokens",
+        "maximum context length is 8192 tokens (50 in the messages, 16000 in the completion)",
+    ],
+)
+def test_max_tokens_beyond_the_window_is_never_scored(words: str) -> None:
+    assert "16000" in one_call(error(400, words)).pending
+
+
 @pytest.mark.parametrize(("counted", "finish"), [(4096, "context_overflow"), (6010, "stop")])
 def test_fewer_tokens_than_words_means_a_shortened_prompt(counted: int, finish: str) -> None:
     body = completion(usage={"prompt_tokens": counted, "completion_tokens": 1})
