@@ -222,6 +222,6 @@ def _usage(row: Record) -> Record:
     return {
         "method": _shown(row)["method"],
         "calls": f"{before:.1f} → {after:.1f}",
-        "calls saved": f"{1 - after / before:.0%}",
+        "calls saved": f"{1 - after / before:.0%}" if after <= before else "–",
         "cost": " → ".join(costs),
     }

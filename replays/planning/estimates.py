@@ -1,7 +1,7 @@
 """How many calls an experiment makes, likely and at most, without making any.
 
 The upper bounds follow from the method. The likely figures rest on the guesses below, which lie
-between what the demo's small models did and what the method allows.
+between what small models did and what the method allows.
 """
 
 from collections import Counter

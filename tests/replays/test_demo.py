@@ -7,7 +7,7 @@ import pytest
 
 from replays.demo import BUNDLE
 
-DIGEST = "dd0cac4aa21ac7ed6535be1d4e10942a"
+DIGEST = "54a60c4dba8498c5927fbb8be45118ba"
 
 
 def test_the_demo_replays_exactly_and_todays_graders_agree(lab):
