@@ -100,7 +100,7 @@ def _pool(pool: Sequence[Record], decision: Record | None) -> Iterator[Claim]:
     cited = [decision["seq"]]
     for match in decision["matches"] or ():
         both = match["preferred"] == [match["winner"]] * 2
-        how = "was preferred in both orders" if both else "stays on a split, being commoner"
+        how = "was preferred in both orders" if both else "stays on a split, being no rarer"
         pair = f"{described[match['holder']]} met {described[match['challenger']]}"
         yield Claim(
             f"{pair}: the {'former' if match['winner'] == match['holder'] else 'latter'} {how}.",
