@@ -60,7 +60,8 @@ class Procedure:
         """Do all that can be done. Raises `Pending` at the end if any step has no outcome."""
         unfinished: list[Pending] = []  # an outage in one stage spares what does not depend on it
         with _setting_aside(unfinished):
-            await self.steps.together([self.prepare_team(), self.open_test_problems()])
+            stages = (self.prepare_team, self.open_test_problems)
+            await self.steps.together(stage() for stage in stages)
         with _setting_aside(unfinished):
             await self.steps.each(self.sittings(), self.answer)
         if self.experiment.panel:
