@@ -7,8 +7,9 @@ from ledger.appending import Chain, Entry, transaction
 from ledger.runs import Run
 
 # A group is committed once no event has joined it for a tick, or after this many ticks.
+# A longer wait herds calls into lockstep, which costs more in wall time than it saves in commits.
 TICK_S = 0.001
-MOST_TICKS = 10
+MOST_TICKS = 3
 GROUP_EVENTS = 2000  # the most that a group holds
 
 

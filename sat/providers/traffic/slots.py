@@ -13,6 +13,10 @@ from sat.providers.exchange import Pending
 from sat.providers.traffic.budget import Budget
 from sat.providers.traffic.endpoint import Endpoint
 
+# Calls that start together tend to end together, and then wait for one another's turn at the CPU
+# and the disk, round after round. So idle slots are filled this far apart.
+STAGGER_S = 0.003
+
 
 class _Waiter(NamedTuple):
     priority: int
@@ -46,6 +50,8 @@ class Slots:
         self._exhausted = exhausted
         self._in_flight = 0
         self._arrivals = itertools.count()
+        self._just_freed = 0
+        self._next_start = 0.0
         self._review_due = False
         self._alarm: asyncio.TimerHandle | None = None
 
@@ -69,6 +75,7 @@ class Slots:
     def release(self, lane: Lane, worst_usd: float, spent_usd: float) -> None:
         self._budget.settle(worst_usd, spent_usd)
         self._count(lane, -1)
+        self._just_freed += 1
         self._review_soon()
 
     def turn_away(self, endpoint: Endpoint) -> None:
@@ -89,6 +96,7 @@ class Slots:
 
     def _review(self) -> None:
         self._review_due, now = False, time.monotonic()
+        freed, self._just_freed = self._just_freed, 0
         while self._in_flight < self._concurrency:
             lane = self._next_lane(now)
             if lane is None:
@@ -99,6 +107,13 @@ class Slots:
                 if not self._in_flight:
                     self._exhausted()
                 return
+            if freed:
+                freed -= 1
+            elif now < self._next_start:
+                self._review_in(self._next_start - now)
+                return
+            else:
+                self._next_start = now + STAGGER_S
             waiter = heapq.heappop(lane.waiting)
             self._budget.reserve(waiter.worst_usd)
             self._count(lane, +1)
@@ -116,11 +131,14 @@ class Slots:
         return min(ready, key=lambda lane: (lane.endpoint.in_flight >= share, lane.waiting[0]))
 
     def _wake_after_pause(self, now: float) -> None:
-        if self._alarm:
-            self._alarm.cancel()
         ends = [lane.endpoint.paused_until for lane in self._lanes if lane.waiting]
         if waits := [end - now for end in ends if end > now]:
-            self._alarm = asyncio.get_running_loop().call_later(min(waits), self._review)
+            self._review_in(min(waits))
+
+    def _review_in(self, wait_s: float) -> None:
+        if self._alarm:
+            self._alarm.cancel()
+        self._alarm = asyncio.get_running_loop().call_later(wait_s, self._review)
 
     def _count(self, lane: Lane, change: int) -> None:
         self._in_flight += change

@@ -94,7 +94,7 @@ def test_64_calls_in_flight_spend_most_of_the_cap_and_never_more() -> None:
         tokens_in, tokens_out = len(await request.read()), draws.randint(500, 1000)
         billed.append((tokens_in + 10 * tokens_out) / 1e6)
         body = completion(usage={"prompt_tokens": tokens_in, "completion_tokens": tokens_out})
-        wait_s = 0.3 if len(billed) <= 65 else 0.002
+        wait_s = 1.5 if len(billed) <= 65 else 0.002
         return await respond(body if draws.random() > 0.1 else "", after_s=wait_s)(request)
 
     async def scenario() -> None:
