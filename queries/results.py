@@ -71,20 +71,25 @@ class RunResults:
         self._facts: dict[tuple[str, str], Record] = defaultdict(dict)
         for row in (*rows("accuracy"), *self.costs):
             self._facts[row["benchmark"], row["method"]] |= row
+        members = [f"member:{name}" for name in setup["team"]]
+        self._answering = {*members, *setup["methods"]}
         self._strata: dict[tuple[str, str], dict[float, float]] = defaultdict(dict)
         for row in reader.rows(
-            """select benchmark, method, score, count(*) as problems from scores
+            """select benchmark, method, score, count(*) as problems,
+                   sum(sum(repeats)) over (partition by benchmark, method) as n
+               from scores
                where run = $run and score is not null group by benchmark, method, score""",
             run=run,
         ):
-            self._strata[row["benchmark"], row["method"]][row["score"]] = row["problems"]
+            key = row["benchmark"], row["method"]
+            self._strata[key][row["score"]] = row["problems"]
+            if row["method"] not in self._answering:  # a bound, too, may rest on part of a run
+                pending = self.sizes[row["benchmark"]] * self.repeats - row["n"]
+                self._facts[key] |= {"n": row["n"], "pending": pending}
 
-        self._count_bounds(reader)
         self.unjudged = self._withhold_unjudged(reader)
 
         scored = {method for _, method in self._strata}
-        members = [f"member:{name}" for name in setup["team"]]
-        self._answering = {*members, *setup["methods"]}
         methods = [
             *members,
             "best_member",
@@ -94,18 +99,6 @@ class RunResults:
             *(f"coverage:{m}" for m in setup["methods"] if f"coverage:{m}" in scored),
         ]
         self.figures = {method: self._row(method) for method in methods}
-
-    def _count_bounds(self, reader: Reader) -> None:
-        """The oracle and coverage give no answers, yet they too may rest on part of a run."""
-        for row in reader.rows(
-            """select benchmark, method, sum(repeats) as n from scores
-               where run = $run and score is not null
-                   and method similar to 'oracle(_all)?|coverage:.*'
-               group by benchmark, method""",
-            run=self.run,
-        ):
-            pending = self.sizes[row["benchmark"]] * self.repeats - row["n"]
-            self._facts[row["benchmark"], row["method"]] |= {"n": row["n"], "pending": pending}
 
     def _withhold_unjudged(self, reader: Reader) -> dict[tuple[str, str], int]:
         """Pools that agree need no judge, so while many others wait, the scored are easy ones."""

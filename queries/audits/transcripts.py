@@ -42,11 +42,12 @@ def transcript(reader: Reader, problem: Record, filters: Filters, *, sent: bool)
         "strategy": filters.strategy,
         "member": member,
     }
-    silent = {"method": reader.column("select unnest(methods) from setup")}  # a vote says nothing
     for key, value in wanted.items():
         if value is not None:
-            heard = [str(turn[key]) for turn in turns if turn[key] is not None]
-            match = resolve(key, str(value), [*heard, *silent.get(key, ())])
+            known = [str(turn[key]) for turn in turns if turn[key] is not None]
+            if key == "method":  # a vote says nothing
+                known += reader.column("select unnest(methods) from setup")
+            match = resolve(key, str(value), known)
             # Conversations make no sense without the openings that they start from.
             context = "opening" if key in ("method", "strategy") else None
             turns = [turn for turn in turns if str(turn[key]) == match or turn["method"] == context]

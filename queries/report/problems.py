@@ -19,7 +19,6 @@ BATCH = 250
 EXCERPT = 240
 ROW_BYTES = 200  # what a row weighs apart from its texts
 
-
 # Benchmarks take turns, so that each has some problems in a page that cannot hold them all.
 PRIORITY = f"""
     with sizes as (

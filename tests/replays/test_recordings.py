@@ -1,12 +1,12 @@
 """Runs of the demo's three models, kept to show that stored data still replays."""
 
-import re
 from pathlib import Path
 
 import pytest
 
+from tests.sat.test_own_methods import EXAMPLE
+
 FOLDER = Path(__file__).parents[1] / "recordings"
-MANUAL = Path(__file__).parents[2] / "docs" / "python.md"
 DIGESTS = {
     "small": "dd0cac4aa21ac7ed6535be1d4e10942a",
     "vote_and_stop": "cad176845817e3e6d456275e559fba0b",
@@ -18,7 +18,7 @@ DIGESTS = {
 
 @pytest.mark.parametrize("name", DIGESTS)
 def test_a_stored_run_replays_exactly(lab, name):
-    lab.write("critic.py", re.search(r"# critic\.py[^`]*", MANUAL.read_text("utf-8"))[0])
+    lab.write("critic.py", EXAMPLE)
     code = ["--method", "critic=critic.py"] if name == "critic" else []
 
     report = lab.ok("check", FOLDER / f"{name}.sat", "--digest", DIGESTS[name], *code)
