@@ -1,6 +1,7 @@
 """The sources that are other runs: those that hold an outcome, and those that are buying it."""
 
 import asyncio
+import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ledger.chain import verify_event
@@ -12,6 +13,8 @@ from replays.engine.live import Live, LiveStep
 from replays.reuse.library import Holder, Library
 from replays.reuse.parents import Inheritance
 from sat.effects import Loan, Services
+from sat.effects.ask import Ask
+from sat.pending import Pending
 from sat.providers.model import Model
 from sat.providers.preflight import destination
 from sat.steps import Effect, Outcome, R
@@ -34,6 +37,7 @@ class Lender(Source):
         former = inheritance.addresses if inheritance else {}
         self._addresses = {n: {destination(m)[0], *former.get(n, ())} for n, m in models.items()}
         self._shared: dict[Holder, dict[tuple[str, str], Model]] = {}
+        self.hindrances: dict[str, str] = {}  # for each cause, the first step that it left pending
 
     def find(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
         if not effect.reusable or self._redoes(path):
@@ -49,6 +53,20 @@ class Lender(Source):
                 self._journal.write(path, *ours)
                 return ours
         return None
+
+    async def make(self, path: str, effect: Effect[R]) -> None:
+        """Keep the later sources from buying what another run has yet to collect."""
+        if not isinstance(effect, Ask) or self._redoes(path):
+            return
+        for holder, member in self._library.awaiting(effect.fingerprint):
+            if (member, effect.model.name) in self._shared_models(holder):
+                cause = (
+                    f"Run {holder.run.name!r} has the same calls in batches, so they are not "
+                    "bought again. Collect them by resuming that run with --reuse, or give them "
+                    f"up with `{shlex.join(['sat', 'hide', holder.run.name])}`."
+                )
+                self.hindrances.setdefault(cause, path)
+                raise Pending(cause)
 
     def _candidates(self, path: str, effect: Effect[R]) -> Iterator[tuple[Holder, Row]]:
         if inheritance := self._inheritance:

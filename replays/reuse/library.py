@@ -6,8 +6,10 @@ The same holds for an edited reply, and for any that could have seen it.
 """
 
 import asyncio
+import math
+import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import chain
 from typing import Self
 
@@ -20,11 +22,14 @@ from ledger.runs import Run
 from ledger.store import Ledger
 from replays.engine.history import History
 from replays.recording import Recording
+from replays.reuse.orders import Orders
 from sat.events import ReplyReceived, RunResumed, StepTaken
 from sat.places import Place
 from sat.providers.model import Model
 from sat.providers.preflight import destination
 from sat.runs import Marks
+
+LOOK_AGAIN_S = 1.0  # other processes send and collect batches while a session lasts
 
 
 class Holder:
@@ -80,9 +85,13 @@ def offer(ledger: Ledger, runs: list[Run]) -> None:
 class Library:
     """One serves all the runs of a session. It writes nothing, so a plan can use it too."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, own: Container[str] = ()) -> None:
+        """`own` names the session's runs, which collect their batches themselves."""
         self.in_flight: dict[str, asyncio.Event] = {}  # by fingerprint
-        self._db = ledger.db
+        self._ledger, self._own = ledger, own
+        self._orders: dict[int, Orders] = {}  # by run id
+        self._outstanding: list[Orders] = []
+        self._looked_at = -math.inf
         self._recent = Fingerprints.temporary()
         self._indexes = [self._recent]
         self._holders: dict[int, Holder] = {}
@@ -106,9 +115,36 @@ class Library:
 
     def find(self, fingerprint: str) -> Iterator[tuple[Holder, int]]:
         """In one order for all who ask, so that they all get the same reply."""
+        self._look_again()
         for index in self._indexes:
             for id, seq in index.find(fingerprint):
-                if id not in self._holders:
-                    [(name,)] = self._db.execute("select name from runs where id = ?", (id,))
-                    self._holders[id] = Holder(Recording(Run(self._db, id, name)))
-                yield self._holders[id], seq
+                yield self._holder(id), seq
+
+    def awaiting(self, fingerprint: str) -> Iterator[tuple[Holder, str]]:
+        """After `find`: each run that has this call in a batch, and the member that it asked."""
+        for orders in self._outstanding:
+            if member := orders.members.get(fingerprint):
+                yield self._holder(orders.run.id), member
+
+    def _look_again(self) -> None:
+        """A hidden run's batches are given up."""
+        if time.monotonic() < self._looked_at + LOOK_AGAIN_S:
+            return
+        self._outstanding = []
+        for run in self._ledger.listed():
+            if run.name in self._own:
+                continue
+            orders = self._orders.setdefault(run.id, Orders(run))
+            awaited, start = bool(orders.members), orders.seq + 1
+            orders.catch_up()
+            if awaited:  # its run offers what it collects only once the whole wave is in
+                self._recent.add(run, replies(History(run), start, reused=False))
+            if orders.members:
+                self._outstanding.append(orders)
+        self._looked_at = time.monotonic()
+
+    def _holder(self, id: int) -> Holder:
+        if id not in self._holders:
+            [run] = (run for run in self._ledger.runs() if run.id == id)
+            self._holders[id] = Holder(Recording(run))
+        return self._holders[id]

@@ -12,7 +12,7 @@ from ledger.store import Ledger
 from replays.recording import Recording
 from replays.reuse.library import Holder, replies
 from replays.setup import Setup
-from sat.events import BatchEnded, BatchIntended, Parent
+from sat.events import Parent
 from sat.experiment.spec import Experiment
 from sat.providers.preflight import destination
 from sat.runs import Marks, refuse_labelling
@@ -63,16 +63,6 @@ class Inheritance:
         """By digest, since a run can be imported under any name."""
         run = next((run for run in ledger.runs() if run.holds(parent.seq, parent.digest)), None)
         return cls(run, fork, parent, moved=moved) if run else None
-
-    def calls_in_batches(self) -> int:
-        """Those that the parent had sent when it was forked, and has not collected since."""
-        calls: dict[str, int] = {}
-        for row, event in self.holder.history.events(BatchIntended, BatchEnded):
-            if isinstance(event, BatchIntended) and row.seq <= self.parent.seq:
-                calls[event.label] = len(event.lines)
-            elif isinstance(event, BatchEnded):
-                calls.pop(event.label, None)
-        return sum(calls.values())
 
     def outcomes(self, path: str, fingerprint: str) -> Iterator[Row]:
         """The same step first. Only if that will not do is the parent indexed."""

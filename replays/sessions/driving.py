@@ -61,9 +61,11 @@ class Driver:
         sources: list[Source] = [Playback(recording.history, journal=journal)]
         if (edits := recording.edits).texts:
             sources.append(Editor(edits.texts, journal))
+        self._lender = None
         if library:
             models = setup.experiment.all_models
-            sources.append(Lender(models, inheritance, library, journal, services, edits.redoes))
+            self._lender = Lender(models, inheritance, library, journal, services, edits.redoes)
+            sources.append(self._lender)
         self._queue = None
         if batching and self._dispatcher:
             problems = sum(recording.test_sizes.values()) * setup.experiment.evaluate.repeats
@@ -122,6 +124,8 @@ class Driver:
     async def _go_as_far_as_possible(self) -> list[str]:
         if reasons := self._spoilage(FEWEST_TO_SPOIL):
             return reasons
+        if self._lender:
+            self._lender.hindrances.clear()  # the other run may have collected its batches since
         try:
             self._procedure = self._new_procedure()
             await self._procedure.run()
@@ -131,7 +135,8 @@ class Driver:
         return [*reasons, *([] if self._spoiled and reasons else spoiled)][:MOST_REASONS]
 
     def _hindrances(self) -> list[str]:
-        causes = self._live.hindrances | (self._queue.hindrances if self._queue else {})
+        sources = self._live, self._queue, self._lender
+        causes = {why: path for each in sources if each for why, path in each.hindrances.items()}
         return [
             f"{why} First held up: {path}" for why, path in causes.items() if why != self.stopped
         ]

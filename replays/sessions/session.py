@@ -28,7 +28,7 @@ from replays.sessions.jobs import Job
 from replays.sessions.sharing import check_name, route, spent_by_other_cells
 from replays.setup import Setup
 from replays.wording import keeping_wording
-from sat.display import counted, to_stderr
+from sat.display import to_stderr
 from sat.effects import Services
 from sat.grading.graders import Graders
 from sat.grading.revision import revision
@@ -100,22 +100,6 @@ class Session:
             parent = parent_of(job.setup, ledger, self.parent)
             job.inheritance = Inheritance(parent, job.setup.experiment, None, moved=self.moved)
             job.setup = keeping_wording(job.inheritance.setup, job.setup)
-        if job.inheritance and not self.offline:
-            self._check_collected(ledger, job.inheritance)
-
-    def _check_collected(self, ledger: Ledger, inheritance: Inheritance) -> None:
-        """A batch is billed whether or not it is collected. A hidden run's are given up."""
-        parent, calls = inheritance.holder.run, inheritance.calls_in_batches()
-        notes = ledger.notes()[parent.id]
-        if calls and not notes.hidden:
-            resume = ["sat", "run", *self.arguments[:1], f"--set=name={notes.sweep or parent.name}"]
-            resume += ["--ledger", str(self.file)] if "--ledger" in self.arguments else []
-            raise BadInput(
-                f"Run {parent.name!r} has {counted(calls, 'call')} in batches, which a fork would "
-                "pay for again. Collect them first, by resuming it with the settings that it had:\n"
-                f"  {shlex.join(resume)}\n"
-                f"Or give them up, with `{shlex.join(['sat', 'hide', parent.name])}`."
-            )
 
     async def _check_resume(self, ledger: Ledger, run: Run, job: Job) -> None:
         verify(run)
@@ -169,7 +153,8 @@ class Session:
             library = None
             if any(job.borrows for job in jobs):
                 offer(ledger, ledger.runs())
-                library = stack.enter_context(Library(ledger))
+                own = {job.setup.experiment.name for job in jobs}
+                library = stack.enter_context(Library(ledger, own))
             await stack.enter_async_context(dispatcher or nullcontext())
             graders = await stack.enter_async_context(Graders())
             runs, notify = [job.begin(ledger) for job in jobs], cache(self.notify)

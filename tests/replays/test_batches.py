@@ -9,6 +9,7 @@ import pytest
 from aiohttp import web
 
 from replays import batching
+from replays.reuse import library
 from sat.providers.batch import SERVICES
 from tests.hosted import Hosted, spooled, unspooled
 from tests.lab import sums
@@ -98,20 +99,74 @@ def test_no_wait_exits_3_and_the_same_command_collects_even_once_batch_is_off(la
     assert_each_call_bought_once(lab, hosted)
 
 
-@pytest.mark.parametrize("offline_first", [False, True])
-def test_a_fork_waits_until_its_parents_batches_are_collected(lab, hosted, offline_first):
+OTHER = "--set=name=other"
+BORROWERS = {
+    "fork": ("fork", "sums", "experiment.toml", OTHER),
+    "fork of a third run": ("fork", "third", "experiment.toml", OTHER),
+    "reuse": (*RUN, OTHER, "--reuse"),
+    "reuse, direct": (*RUN, OTHER, "--reuse", "--set=team.a.batch=false"),
+    "sweep": (*RUN, OTHER, "--set=sweep.seed=[1]"),
+}
+
+
+@pytest.mark.parametrize("command", BORROWERS.values(), ids=BORROWERS)
+def test_nothing_that_borrows_buys_a_call_that_is_in_another_runs_batch(lab, hosted, command):
+    alone(lab, hosted, "openai")
+    lab.run("name=third", "seed=7", "team.a.batch=false")
+    lab.fails(3, *RUN, "--no-wait")
+
+    for _ in range(2):
+        assert "Run 'sums' has the same calls in batches" in lab.fails(3, *command)
+    lab.ok(*RUN, "--reuse")
+
+    assert "6 reused" in lab.ok(*command)
+    assert (len(hosted.jobs), hosted.direct) == (1, 6)
+
+
+@pytest.mark.parametrize("change", ["seed=7", "team.a.model=other", "team.a.query.route=other"])
+def test_a_run_that_asks_other_calls_does_not_wait_for_a_batch(lab, hosted, change):
     alone(lab, hosted, "openai")
     lab.fails(3, *RUN, "--no-wait")
-    fork = ("fork", "sums", "experiment.toml", "--set=name=fork")
-    if offline_first:
-        lab.fails(3, *fork, "--offline")
 
-    refusal = lab.fails(2, *fork)
-    assert "has 6 calls in batches" in refusal
-    lab.ok(*refusal.splitlines()[-2].split()[1:])
+    lab.ok(*RUN, OTHER, "--reuse", f"--set={change}")
 
-    assert "6 reused" in lab.ok(*fork)
-    assert len(hosted.jobs) == 1
+    assert [len(job.ids) for job in hosted.jobs.values()] == [6, 6]
+
+
+def test_a_borrower_buys_only_what_no_batch_holds(lab, hosted):
+    alone(lab, hosted, "openai")
+    lab.fails(3, *RUN, "--no-wait", "--set=benchmarks.sums.limit=4")
+
+    assert "Run 'sums' has the same calls" in lab.fails(3, *RUN, OTHER, "--reuse")
+
+    assert [len(job.ids) for job in hosted.jobs.values()] == [4, 2]
+
+
+def test_a_borrower_takes_what_another_run_collects_meanwhile(lab, hosted, monkeypatch):
+    monkeypatch.setattr(library, "LOOK_AGAIN_S", 0)
+    alone(lab, hosted, "openai")
+    fewer = "--set=benchmarks.sums.limit=4"
+    lab.fails(3, *RUN, "--no-wait", fewer)
+    collecting = []
+
+    def fate(job):
+        if job.id == "b1" and not collecting:
+            collecting.append(lab.spawn(*RUN, fewer))
+        return "running" if job.id == "b1" and collecting[0].poll() is None else "completed"
+
+    hosted.fate = fate
+    assert "4 reused" in lab.ok(*RUN, OTHER, "--reuse")
+
+    collecting[0].communicate()
+    assert set(hosted.served.values()) == {1}
+
+
+def test_a_call_that_a_batch_left_unanswered_may_be_bought_by_another_run(lab, hosted):
+    alone(lab, hosted, "openai")
+    hosted.fate = lambda job: "expired" if job.id == "b0" else "completed"
+    lab.fails(3, *RUN)
+
+    assert "3 reused" in lab.ok(*RUN, OTHER, "--reuse")
 
 
 def test_hiding_a_run_gives_up_a_batch_that_is_lost(lab, hosted):
