@@ -721,6 +721,8 @@ def _by_name(assignments: list[str] | None) -> dict[str, str]:
 
 def main() -> None:
     gc.set_threshold(50_000)  # a run makes many short-lived objects, and few cycles
+    # Or each of NumPy's and SciPy's idle threads spins for a tenth of a second on being imported.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:

@@ -114,7 +114,9 @@ def ledger_or_bundle(source: FilePath | None) -> Iterator[Ledger]:
             scratch = Path(stack.enter_context(TemporaryDirectory()), "bundle.db")
             with writing(scratch, private=True) as book, transaction(book.db):
                 _load(file, read_header(file), book)
-            yield Ledger(file, stack.enter_context(reading(scratch)).db)
+            unpacked = stack.enter_context(reading(scratch))
+            unpacked.file = file
+            yield unpacked
         else:
             yield stack.enter_context(reading(file))
 

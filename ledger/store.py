@@ -43,9 +43,16 @@ def digests(file: Path) -> dict[str, str]:
 class Ledger:
     """An open ledger. Get one from `reading` or `writing`."""
 
-    def __init__(self, file: Path, db: sqlite3.Connection) -> None:
+    def __init__(self, file: Path, db: sqlite3.Connection, uri: str) -> None:
         self.file = file
         self.db = db
+        self._uri = uri
+
+    @contextmanager
+    def apart(self, run: Run) -> Iterator[Run]:
+        """The run on a connection of its own, for another thread. It may have grown since."""
+        with closing(_connect_reader(self._uri)) as db:
+            yield Run(db, run.id, run.name)
 
     def runs(self) -> list[Run]:
         """Every run, oldest first."""
@@ -134,16 +141,12 @@ def reading(file: FilePath | None = None) -> Iterator[Ledger]:
         )
     with ExitStack() as stack, _explained(file):
         uri = _reader_uri(file.resolve(), stack)
-        db = sqlite3.connect(
-            uri, uri=True, timeout=WAIT_FOR_WRITERS_S, isolation_level=None, check_same_thread=False
-        )
-        stack.callback(db.close)
-        db.execute("pragma query_only = on")
+        db = stack.enter_context(closing(_connect_reader(uri)))
         db.execute(f"pragma cache_size = -{CACHE_KIB}")
         db.execute("begin")
         if not schema.stored_format(db, file):
             raise _no_runs(file)
-        yield Ledger(file, db)
+        yield Ledger(file, db, uri)
 
 
 @contextmanager
@@ -165,7 +168,7 @@ def writing(file: FilePath | None = None, *, private: bool = False) -> Iterator[
         db.execute("pragma synchronous = full")
         db.execute(f"pragma cache_size = -{CACHE_KIB}")
         try:
-            yield Ledger(file, db)
+            yield Ledger(file, db, file.resolve().as_uri())
         finally:
             db.fold(WAIT_FOR_READERS_S)
 
@@ -175,6 +178,14 @@ def checkpoint(file: FilePath | None) -> None:
     if ledger_file(file).exists():
         with closing(Writer(ledger_file(file).resolve(), WAIT_FOR_READERS_S)) as db:
             db.fold(WAIT_FOR_READERS_S)
+
+
+def _connect_reader(uri: str) -> sqlite3.Connection:
+    db = sqlite3.connect(
+        uri, uri=True, timeout=WAIT_FOR_WRITERS_S, isolation_level=None, check_same_thread=False
+    )
+    db.execute("pragma query_only = on")
+    return db
 
 
 def _reader_uri(file: Path, stack: ExitStack) -> str:

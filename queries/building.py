@@ -15,7 +15,7 @@ import duckdb
 from ledger.errors import CheckFailed, WriteFailed
 from ledger.notes import Notes
 from queries.cache import RunCache, cache_root
-from queries.catalog import OUTCOMES, PER_CALL, RARE, View, event_type, excerpts, sources_of, views
+from queries.catalog import OUTCOMES, RARE, SUMMED, View, event_type, excerpts, sources_of, views
 from queries.staging import Selection, is_current, literal
 from sat.places import Split, problem_path
 
@@ -45,7 +45,7 @@ class RunViews:
         """The views built from now on need cover no other problem."""
         if self._looks_up:
             self._only, self._log, self._looks_up = (benchmark, problem), ONE_PROBLEM, False
-            self._excerpts -= set(OUTCOMES)
+            self._excerpts -= {*OUTCOMES, SUMMED}
 
     def build(self, names: Iterable[str]) -> None:
         """Events are copied by other threads, while this one builds whatever it already can."""
@@ -57,8 +57,8 @@ class RunViews:
             copies = {n: self.cache.copying(n, copiers) for n in order if n in self._excerpts}
             for name in order:
                 query = copies[name]() if name in copies else plan[name].kept or self._query(name)
-                if name == RARE and self.cache.running and not self._only:
-                    query = self.cache.hold(name, query)  # no view is kept, and nearly all read it
+                if name == RARE and not self._only:
+                    query = self.cache.hold(name, query)  # nearly every view reads it
                 self.cache.db.execute(f"create view {name} as\n{query}")
                 self._built.add(name)
 
@@ -85,12 +85,13 @@ class RunViews:
         if name in self._built or name in plan:
             return
         view = views().get(name)
-        kept = self.cache.kept(name) if view and view.cached else None
+        is_derived = view and view.cached and name not in self._excerpts
+        kept = self.cache.kept(name) if is_derived else None
         sources = [] if kept else sorted(self._sources(name))
         for source in sources:
             self._plan(source, plan)
         waits = any(plan[source].is_late for source in sources if source in plan)
-        plan[name] = Planned(kept, waits or (name in PER_CALL and name in self._excerpts))
+        plan[name] = Planned(kept, waits or name in self._excerpts - {"log", RARE})
 
     def _sources(self, name: str) -> set[str]:
         if name == ONE_PROBLEM:

@@ -12,7 +12,6 @@ Every file is sealed and renamed into place, and made again if its seal is broke
 
 import os
 import shutil
-import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,7 +20,6 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache
 from inspect import getfile
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import orjson
@@ -30,9 +28,10 @@ from duckdb import DuckDBPyConnection
 from ledger.files import ending, replacing
 from ledger.locks import is_being_written
 from ledger.runs import Run
+from ledger.store import Ledger
 from ledger.texts import hash_of
 from queries.catalog import excerpts, views
-from queries.staging import Selection, literal, outcomes_under, slice_of, stage
+from queries.staging import Selection, literal, outcomes_under, slice_of, staged
 from sat.files import cache_folder
 from sat.upcasting import Upcaster
 
@@ -74,17 +73,16 @@ class Slice(NamedTuple):
 class RunCache:
     """One run's rows, as far as its head at the time of opening. Its tables go in `schema`."""
 
-    def __init__(self, db: DuckDBPyConnection, ledger: Path, run: Run, keep_s: float) -> None:
+    def __init__(self, db: DuckDBPyConnection, ledger: Ledger, run: Run, keep_s: float) -> None:
         self.db = db
-        self.run = run
+        self.ledger, self.run = ledger, run
         self.schema = f"run_{run.id}"
         self.head = run.head
-        self.running = self.head.type != "RunFinished" and is_being_written(ledger, run.name)
+        self.running = self.head.type != "RunFinished" and is_being_written(ledger.file, run.name)
         # What a resume would outdate is not worth keeping for days.
         self._keeps_views = not self.running and (self.head.type == "RunFinished" or keep_s < DAY_S)
         self.files: set[Path] = set()
-        self._staging = threading.Lock()
-        self._home = cache_root() / hash_of(f"{ledger.resolve()} {run.id}".encode()).hex()
+        self._home = cache_root() / hash_of(f"{ledger.file.resolve()} {run.id}".encode()).hex()
         if not self._home.exists():
             _prune(self._home.parent.glob("*/*"), time.time() - ABANDONED_S)
         self._slices = list(self._sliced())
@@ -110,16 +108,9 @@ class RunCache:
 
     def copying(self, name: str, copiers: Executor) -> Callable[[], str]:
         """Begin to copy the slices that an excerpt lacks. The result waits, and gives a query."""
-        excerpt = excerpts()[name]
         files = [each.folder / f"{name}.parquet" for each in self._slices if each.folder]
         copies = {
-            each: copiers.submit(
-                self._copy,
-                name,
-                excerpt.sql,
-                slice_of(self.run, excerpt.events, each.start, each.end),
-                each.folder,
-            )
+            each: copiers.submit(self._copy_slice, name, each)
             for each in self._slices
             if each.folder is None or not _is_sealed(each.folder / f"{name}.parquet")
         }
@@ -133,9 +124,7 @@ class RunCache:
 
     def looked_up(self, events: Selection, paths: Sequence[str]) -> str:
         """A query for a `log` of just the outcomes under these paths. It is not kept."""
-        return self._copy(
-            "log", excerpts()["log"].sql, outcomes_under(self.run, events, paths), None
-        )
+        return self._copy("log", outcomes_under(self.run, events, paths), None)
 
     def _sliced(self) -> Iterator[Slice]:
         done = 0
@@ -159,11 +148,15 @@ class RunCache:
         stamp = hash_of(f"{start} {ids} {_views_version()}".encode()).hex()[:8]
         return self._home / f"{digest}-{stamp}"
 
-    def _copy(self, name: str, query: str, blocks: Iterator[bytes], folder: Path | None) -> str:
-        with TemporaryDirectory(dir=folder) as scratch, closing(self.db.cursor()) as db:
-            with self._staging:  # one thread reads the ledger while the others parse
-                stored = stage(blocks, Path(scratch, name))
-            return self._store(db, name, f"with stored as ({stored})\n{query}", folder)
+    def _copy_slice(self, name: str, part: Slice) -> str:
+        with self.ledger.apart(self.run) as run:
+            blocks = slice_of(run, excerpts()[name].events, part.start, part.end)
+            return self._copy(name, blocks, part.folder)
+
+    def _copy(self, name: str, blocks: Iterator[bytes], folder: Path | None) -> str:
+        with staged(blocks, folder) as stored, closing(self.db.cursor()) as db:
+            query = f"with stored as ({stored})\n{excerpts()[name].sql}"
+            return self._store(db, name, query, folder)
 
     def _store(self, db: DuckDBPyConnection, name: str, query: str, folder: Path | None) -> str:
         if folder is None:

@@ -14,6 +14,8 @@ FOLDER = Path(__file__).with_name("views")
 # All but the first are outcomes, which the ledger can also look up by their paths.
 PER_CALL = ("request_sent", "reply_received", "answer_extracted", "graded")
 OUTCOMES = PER_CALL[1:]
+# Copied in the same way, for the figures that need only sums over the replies.
+SUMMED = "usage"
 RARE = "rare_log"
 # `sweeps` is made of labels, which may change while the chain does not. The others are quicker to
 # compute than to copy.
@@ -75,18 +77,20 @@ class Excerpt(NamedTuple):
 
 @cache
 def excerpts() -> dict[str, Excerpt]:
-    log = f"from (\n{views()['log'].sql})"
     types = {name: event_type(name) for name in PER_CALL}
     return {
-        "log": Excerpt(Selection((), inverted=True), log),
-        RARE: Excerpt(Selection(tuple(types.values()), inverted=True), log),
-        **{
-            name: Excerpt(
-                Selection((type,)), f"from (with log as ({log}) from (\n{views()[name].sql}))"
-            )
-            for name, type in types.items()
-        },
+        "log": Excerpt(Selection((), inverted=True), _whole("log")),
+        RARE: Excerpt(Selection(tuple(types.values()), inverted=True), _whole("log")),
+        SUMMED: Excerpt(Selection(("ReplyReceived",), summed=True), _whole(SUMMED)),
+        **{name: Excerpt(Selection((type,)), _whole(name)) for name, type in types.items()},
     }
+
+
+def _whole(name: str) -> str:
+    """A view's query, with those of the views that it reads written into it."""
+    view = views()[name]
+    sources = ", ".join(f"{source} as ({_whole(source)})" for source in view.sources)
+    return f"from ({sources and f'with {sources}'} from (\n{view.sql}))"
 
 
 def event_type(view: str) -> str:

@@ -134,7 +134,7 @@ class Reader:
 
     def _views_of(self, run: Run) -> RunViews:
         if run.id not in self._views:
-            cache = RunCache(self.db, self.ledger.file, run, self._keep_s)
+            cache = RunCache(self.db, self.ledger, run, self._keep_s)
             self._views[run.id] = RunViews(cache, self._notes[run.id])
         return self._views[run.id]
 

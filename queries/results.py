@@ -302,8 +302,9 @@ def _unusable(reader: Reader) -> list[Record]:
 
 def _substitutions(reader: Reader) -> list[Record]:
     served = reader.rows(
-        """select run, member, model, served_by, count(*) as calls
-           from calls where served_by is not null group by all order by all"""
+        """select run, member, model, served_by, sum(calls) as calls
+           from usage left join members using (run, member)
+           where served_by is not null group by all order by all"""
     )
     return [row for row in served if substitution(row["member"], row["model"], row["served_by"])]
 

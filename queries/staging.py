@@ -1,7 +1,10 @@
 """Handing stored events to DuckDB, as a file that SQLite writes and no Python code reads."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import mkstemp
 from typing import NamedTuple
 
 import orjson
@@ -10,6 +13,7 @@ from ledger.runs import Run
 from sat.upcasting import VERSION, Upcaster, stored_as
 
 EVENTS_AT_ONCE = 8192
+SHORTEST_BUFFER_BYTES = 2**21  # DuckDB reads a file more slowly in smaller pieces
 COLUMNS = """{seq: bigint, type: varchar, quoted: varchar, text_ids: varchar, payload: varchar,
     stored_payload: varchar, added: boolean}"""
 # JSON holds no control code, so with the path as JSON too, nothing needs quoting.
@@ -22,6 +26,7 @@ class Selection(NamedTuple):
 
     types: tuple[str, ...]
     inverted: bool = False
+    summed: bool = False  # so that their seqs, paths and texts need not be copied
 
     def holds(self, type: str) -> bool:
         return (type in self.types) != self.inverted
@@ -61,13 +66,22 @@ def outcomes_under(run: Run, wanted: Selection, paths: Sequence[str]) -> Iterato
         yield _as_stored(run, wanted, "in (select value from json_each(?))", some)
 
 
-def stage(blocks: Iterable[bytes], file: Path) -> str:
-    """Write events to a file. Returns a query for them."""
-    longest = 0
-    with file.open("wb") as out:
-        for block in filter(None, blocks):
-            out.writelines([block, b"\n"])
-            longest = max(longest, len(block))
+@contextmanager
+def staged(blocks: Iterable[bytes], folder: Path | None) -> Iterator[str]:
+    """Write events to a temporary file. Yields a query for them."""
+    descriptor, file = mkstemp(dir=folder)
+    try:
+        longest = SHORTEST_BUFFER_BYTES
+        with os.fdopen(descriptor, "wb") as out:
+            for block in filter(None, blocks):
+                out.writelines([block, b"\n"])
+                longest = max(longest, len(block))
+        yield _rows_in(file, longest)
+    finally:
+        os.unlink(file)
+
+
+def _rows_in(file: str, longest: int) -> str:
     return f"""
         select
             seq, type, if(contains(quoted, '\\'), quoted->>'$', quoted[2:-2]) as path,
@@ -81,10 +95,9 @@ def stage(blocks: Iterable[bytes], file: Path) -> str:
 
 def _as_stored(run: Run, wanted: Selection, seqs: str, *values: object) -> bytes:
     is_listed = " or ".join(["false", *["type = ?"] * len(wanted.types)])
+    fields = "0, type, '', ''" if wanted.summed else "seq, type, json_quote(path), texts"
     [(block,)] = run.db.execute(
-        f"""select cast(group_concat(
-                printf('{LINE}', seq, type, json_quote(path), texts, payload), char(10)
-            ) as blob)
+        f"""select cast(group_concat(printf('{LINE}', {fields}, payload), char(10)) as blob)
             from events
             where run = ? and seq {seqs} and {"not" if wanted.inverted else ""} ({is_listed})""",
         (run.id, *values, *wanted.types),

@@ -1,6 +1,6 @@
 """Is the pick real? What the training trials say once the winner's luck is undone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -64,8 +64,11 @@ class Stability:
     problems_to_settle: int | None
 
     @classmethod
-    def of(cls, reader: Reader) -> Self | None:
-        """For the reader's one run, if it has learned a bank."""
+    def of(cls, reader: Reader, meanwhile: Iterable[str] = ()) -> Self | None:
+        """For the reader's one run, if it has learned a bank.
+
+        The estimate takes a while, and the views named in `meanwhile` are built beside it.
+        """
         if not reader.column("select seq from bank_frozen where learned"):
             return None
         trials: dict[str, dict[str, bool]] = {}
@@ -77,9 +80,10 @@ class Stability:
         ]
         bank = reader.column("select strategy from bank order by rank")
         code = [file.read_bytes() for file in CODE]
-        with ThreadPoolExecutor(1) as meanwhile:
+        with ThreadPoolExecutor(1) as thread:
             key = repr((code, contenders, bank))
-            assessed = meanwhile.submit(remembered, key, lambda: assess(contenders, bank))
+            assessed = thread.submit(remembered, key, lambda: assess(contenders, bank))
+            reader.expose(meanwhile)
             tested, found = _test_accuracies(reader), assessed.result()
         prospects = [Prospect(**each) for each in found.pop("prospects")]
         return cls(

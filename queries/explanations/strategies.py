@@ -28,23 +28,30 @@ class StrategyExplainer:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.strategies = {row["strategy"]: row for row in reader.rows("select * from strategies")}
-        self.audits = {row["strategy"]: row for row in reader.rows("select * from audits")}
         self.picks = reader.rows("select * from bank order by rank")
         self.trials: dict[str, list[Record]] = defaultdict(list)
         for trial in reader.rows("select * from trials order by problem"):
             self.trials[trial["strategy"]].append(trial)
-        standings = reader.rows("select * from standings")
-        self.standings = {(row["rank"], row["strategy"]): row for row in standings}
+
+    @cached_property
+    def audits(self) -> dict[str, Record]:
+        return {row["strategy"]: row for row in self.reader.rows("select * from audits")}
+
+    @cached_property
+    def standings(self) -> dict[tuple[int, str], Record]:
+        standings = self.reader.rows("select * from standings")
+        return {(row["rank"], row["strategy"]): row for row in standings}
 
     def why(self, name: str) -> list[Section]:
         name = resolve("strategy", name, self.strategies)
         strategy = self.strategies[name]
+        prospect = list(self._prospect(name))  # first, since the rest is read while it is reckoned
         sections = [
             Section(f"{name} {FATES[strategy['fate']]}", list(self._summary(strategy))),
             Section("Lineage", list(self._lineage(strategy))),
             Section("Audit and trials", list(self._tests(name))),
             Section("Selection", list(self._selection(name))),
-            Section("Is the pick real?", list(self._prospect(name))),
+            Section("Is the pick real?", prospect),
             Section("On the test set", list(self._contribution(strategy))),
         ]
         return [section for section in sections if section.claims]
@@ -133,7 +140,7 @@ class StrategyExplainer:
 
     @cached_property
     def _prospects(self) -> dict[str, Prospect]:
-        stability = Stability.of(self.reader)
+        stability = Stability.of(self.reader, meanwhile=["audits", "standings", "pools"])
         return {each.strategy: each for each in stability.prospects} if stability else {}
 
     def _contribution(self, strategy: Record) -> Iterator[Claim]:

@@ -13,17 +13,17 @@ with counted as (
     select benchmark, problem, repeat, method from answers where counted
 ),
 borrowed as (
-    select received.* replace (counted.method as method)
-    from received
+    select usage.* replace (counted.method as method)
+    from usage
     join counted using (benchmark, problem, repeat)
     left join oracle using (benchmark)
     cross join setup
-    where received.method = 'opening' and case openings_by_method[counted.method]
+    where usage.method = 'opening' and case openings_by_method[counted.method]
         when 'all' then true
         when 'best' then member = best_member
     end
 ),
-own as not materialized (
+own as (
     select * replace (
         case
             when stage in ('grading', 'labelling') then stage
@@ -32,7 +32,7 @@ own as not materialized (
             else method
         end as method
     )
-    from received
+    from usage
 ),
 charged as (
     select * from own where method in ('learning', 'grading', 'panel', 'labelling')
@@ -44,12 +44,12 @@ charged as (
 totals as (
     select
         benchmark, method,
-        count(*) as calls,
+        sum(calls)::bigint as calls,
         sum(input_tokens)::bigint as input_tokens,
         sum(cached_tokens)::bigint as cached_tokens,
         sum(output_tokens)::bigint as output_tokens,
-        fsum(cost_usd) as known_usd,
-        count(*) filter (cost_usd is null) as unknown_cost_calls
+        fsum(known_usd) as known_usd,
+        sum(unknown_cost_calls)::bigint as unknown_cost_calls
     from charged
     group by benchmark, method
 )

@@ -6,20 +6,20 @@
 --   unusable: how many; a structured reply counts only if its repair failed too
 --   replies: all of that kind by that member, repairs aside
 with asked as (
-    select member, if(seat is null, kind, 'turn') as kind, finish from received where not repair
+    select member, kind, finish, calls from usage where not repair
 ),
 spoiled as (
-    select member, kind, finish as cause
+    select member, kind, finish as cause, calls
     from asked
     where kind = 'turn' and finish not in ('stop', 'other')
     union all
-    select member, place.kind, if(finish in ('stop', 'other'), 'malformed', finish)
+    select member, place.kind, if(finish in ('stop', 'other'), 'malformed', finish), 1
     from reply_unusable
 ),
 totals as (
-    select member, kind, count(*) as replies from asked group by member, kind
+    select member, kind, sum(calls)::bigint as replies from asked group by member, kind
 )
-select member, kind, cause, count(*) as unusable, replies
+select member, kind, cause, sum(calls)::bigint as unusable, replies
 from spoiled
 join totals using (member, kind)
 group by member, kind, cause, replies

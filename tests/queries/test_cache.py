@@ -13,6 +13,8 @@ from queries import cache as caching
 from queries import reader as reading
 from queries.catalog import views
 from queries.reader import read
+from queries.results import results
+from queries.tables import Format
 from tests.scripted import Status
 
 
@@ -78,7 +80,9 @@ def stopped(lab):
 def contents(ledger):
     names = ("messages", "requests", "certificates", "flips", "events", "audits", "scores")
     with read(ledger) as reader:
-        return [reader.rows(f"from {name} order by all") for name in names]
+        sums = ("select * replace (round(cost_usd, 9) as cost_usd) from costs", "from unusable")
+        asked = (*(f"from {name}" for name in names), *sums)
+        return [reader.rows(f"{query} order by all") for query in asked]
 
 
 def test_slices_give_the_same_rows_at_rest_and_while_running(stopped, cache, small_slices):
@@ -110,6 +114,22 @@ def test_looking_up_gives_the_rows_that_reading_all_does(lab, cache, small_slice
     monkeypatch.setenv("SAT_CACHE", str(cache / "another"))
 
     assert figures() == whole
+
+
+def test_results_keep_only_sums_over_the_replies(finished_once, cache, small_slices, monkeypatch):
+    def figures():
+        with read(finished_once.ledger) as reader:
+            return [table.rows for table in results(reader, Format.table)]
+
+    whole = figures()
+    small_slices()
+    monkeypatch.setattr(caching, "SLICE_EVENTS", 3000)
+    monkeypatch.setenv("SAT_CACHE", str(cache / "another"))
+
+    assert figures() == whole  # from the ledger,
+    assert figures() == whole  # and from the cache
+    assert len(list((cache / "another").rglob("usage.parquet"))) > 1
+    assert not list((cache / "another").rglob("reply_received.parquet"))
 
 
 def test_one_problem_is_read_without_the_others_and_spoils_no_later_reader(

@@ -1,0 +1,14 @@
+-- What like replies used in all. Sums over it spare a reader from keeping every reply.
+-- Grain: one row per (split, benchmark, problem, repeat, method, stage, member, kind, repair, finish, served_by).
+-- A large run is summed slice by slice, so that each slice may have such a row.
+select
+    split, benchmark, problem, repeat, method, stage, member,
+    if(seat is null, kind, 'turn') as kind, repair, finish, served_by,
+    count(*) as calls,
+    sum(input_tokens)::bigint as input_tokens,
+    sum(cached_tokens)::bigint as cached_tokens,
+    sum(output_tokens)::bigint as output_tokens,
+    fsum(cost_usd) as known_usd,
+    count(*) filter (cost_usd is null) as unknown_cost_calls
+from received
+group by all
