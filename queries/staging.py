@@ -78,7 +78,7 @@ def staged(blocks: Iterable[bytes], folder: Path | None) -> Iterator[str]:
                 longest = max(longest, len(block))
         yield _rows_in(file, longest)
     finally:
-        os.unlink(file)
+        Path(file).unlink()
 
 
 def _rows_in(file: str, longest: int) -> str:

@@ -123,7 +123,6 @@ def test_results_keep_only_sums_over_the_replies(finished_once, cache, small_sli
 
     whole = figures()
     small_slices()
-    monkeypatch.setattr(caching, "SLICE_EVENTS", 3000)
     monkeypatch.setenv("SAT_CACHE", str(cache / "another"))
 
     assert figures() == whole  # from the ledger,
