@@ -81,8 +81,8 @@ _PHRASES = {
     "whole_reply": "the reply",
     "each_item": "each item of $where",
     "draws": "$path",
+    "stand_in_openings": "fresh",
 }
-_UNLESS_RECORDED = {"stand_in_openings": "fresh"}  # phrases that came later than their version
 _ALSO_STORED_AS = {
     "AnswerExtracted": ["Graded"],
     "Graded": ["AnswerGiven", "CertificateSubmitted"],
@@ -110,7 +110,7 @@ class Upcaster:
 
     def rows(self, row: Row) -> list[Row]:
         """One old row may become two, which share its `seq`."""
-        if row.version >= VERSION and (row.type != "RunStarted" or row.version > VERSION):
+        if row.version >= VERSION:
             return [row]
         try:
             return [
@@ -128,8 +128,7 @@ class Upcaster:
         steps = path.split("/")[5:]
         match type:
             case "RunStarted":
-                event |= self._start(event, row) if row.version < VERSION else {}
-                event["prompts"] = _UNLESS_RECORDED | event["prompts"]
+                event |= self._start(event, row)
             case "RunResumed":
                 event["experiment"] = _settings(event["experiment"])
             case "ProblemAdded":
