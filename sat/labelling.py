@@ -186,7 +186,7 @@ class Labeller:
         labelled = ConversationLabelled(place=task.place, unlabelled_reason="too_long")
         if fits(prompt, model):
             numbers, labels = list(range(1, len(turns) + 1)), self.reading.labelling.labels
-            value, fault, *_ = await ask_for(
+            value, fault, _, reply = await ask_for(
                 Label, task, model, prompt, REPLY_TOKENS, turns=numbers, labels=labels
             )
             if value:
@@ -194,7 +194,7 @@ class Labeller:
                 labelled = ConversationLabelled(
                     place=task.place, label=value.label, reason=value.reason, turn=turn
                 )
-            elif fault != self.team.prompts.text("fault_no_reply", finish="context_overflow"):
+            elif reply.finish != "context_overflow":
                 labelled = ConversationLabelled(
                     place=task.place, reason=fault, unlabelled_reason="unusable"
                 )

@@ -38,7 +38,7 @@ async def ask_grade(task: Task, grader: OwnGrader, reply: Text) -> Graded:
         if grade := asked.value:
             feedback = grade.reason[:MAX_FEEDBACK_CHARS] or None
             return Graded(inputs=None, correct=grade.correct, feedback=feedback)
-        if not (asked.reused or team.steps.had(asked.path)):
+        if not (asked.reply.reused or team.steps.had(asked.path)):
             break
     raise Faulted(
         f"The grader {problem.grader!r} gave a grade that could not be used, even after repair. "

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from sat.effects.ask import Message
-from sat.events import ReplyUnusable
+from sat.events import ReplyReceived, ReplyUnusable
 from sat.places import Place
 from sat.prompts import Parts, Prompts
 from sat.providers.exchange import Finish
@@ -31,7 +31,7 @@ class Parsed(NamedTuple, Generic[F]):
     value: F | None
     fault: str
     path: str
-    reused: bool = False  # whether the last reply was another run's
+    reply: ReplyReceived  # the last one, which is at `path`
 
 
 def estimate_tokens(texts: Iterable[str]) -> int:
@@ -47,12 +47,11 @@ async def ask_for(
     first = Place(kind=schema.name)
     for step, place in (schema.name, first), (f"{schema.name}/repair", first | {"repair": True}):
         path, limit = task.claim(step), _limit(model, messages, room)
-        reply, (text, *_) = await task.ask(
-            path, step, place, model, messages, model.temperature, limit, schema
-        )
+        ask = task.asking(step, place, model, messages, model.temperature, limit, schema)
+        reply, (text, *_) = await task.team.steps.perform(path, ask)
         parsed = parse(form, offers, text, reply.finish, prompts)
         if not isinstance(parsed, str):
-            return Parsed(parsed, "", path)
+            return Parsed(parsed, "", path, reply)
         fault = parsed
         if reply.finish == "context_overflow":
             break  # a repair would be longer still
@@ -64,7 +63,7 @@ async def ask_for(
         place=task.place | first, member=model.name, finish=reply.finish, fault=fault
     )
     task.team.steps.note(task.claim(f"{schema.name}/unusable"), unusable)
-    return Parsed(None, fault, path, reply.reused)
+    return Parsed(None, fault, path, reply)
 
 
 def _limit(model: Model, messages: list[Message], room: int) -> int | None:

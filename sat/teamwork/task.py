@@ -13,13 +13,12 @@ from sat.draws import shuffled
 from sat.effects.ask import Ask, Message
 from sat.effects.grading import Extract
 from sat.effects.own_step import OwnStep
-from sat.events import Graded, ReplyReceived
+from sat.events import Graded
 from sat.fingerprints import request_fingerprint
 from sat.places import Place, Split, Stage, numbered, problem_path, segment, spoken
 from sat.prompts import Parts, Value, join, wording
 from sat.providers.exchange import Schema
 from sat.providers.model import Model
-from sat.steps import Outcome
 from sat.teamwork.scoring import Scoresheet
 from sat.teamwork.team import Agent, Team
 from sat.teamwork.turn import Turn
@@ -175,9 +174,8 @@ class Task:
         """Look at the gold. A method whose answer depends on this is an oracle."""
         return self.sheet.score(turn._replace(answer=turn.stated), turn.path)
 
-    def ask(
+    def asking(
         self,
-        path: str,
         sample: str,
         place: Place,
         model: Model,
@@ -185,25 +183,18 @@ class Task:
         temperature: float | None,
         max_tokens: int | None,
         schema: Schema | None = None,
-        *,
-        shared_chars: int = 0,
-        last: bool = False,
-    ) -> Awaitable[Outcome[ReplyReceived]]:
-        """One call, at a claimed path. `sample` and `place` add to this task's own."""
-        team = self.team
+    ) -> Ask:
+        """One call, ready to be performed. `sample` and `place` add to this task's own."""
         fingerprint = request_fingerprint(
-            team.seeds[self.stage],
-            team.identities[model.name],
+            self.team.seeds[self.stage],
+            self.team.identities[model.name],
             f"{self.sample}/{sample}",
             temperature,
             max_tokens,
             [message.fingerprint for message in messages],
         )
         where = self.place | place
-        settings = temperature, max_tokens, schema, shared_chars, last
-        return team.steps.perform(
-            path, Ask(fingerprint, where, self.stage, model, messages, *settings)
-        )
+        return Ask(fingerprint, where, self.stage, model, messages, temperature, max_tokens, schema)
 
 
 @dataclass(slots=True)
@@ -251,17 +242,11 @@ class Chat:
         path, place = task.claim(f"{step}/{agent.key}"), spoken(step) | {"seat": agent.number}
         self.messages.append(message)
         temperature = model.temperature if temperature is None else temperature
-        reply, (text, *_) = await task.ask(
-            path,
-            f"{step}/{agent.twin}",
-            place,
-            model,
-            self.messages,
-            temperature,
-            model.max_tokens,
-            shared_chars=self.shared_chars,
-            last=last,
+        ask = task.asking(
+            f"{step}/{agent.twin}", place, model, self.messages, temperature, model.max_tokens
         )
+        ask.shared_chars, ask.last = self.shared_chars, last
+        reply, (text, *_) = await task.team.steps.perform(path, ask)
         # An unknown stop reason is given the benefit of the doubt.
         extract = Extract(task.problem, path, text, cut_off=reply.finish not in ("stop", "other"))
         answer = (await task.team.steps.perform(f"{path}/answer", extract)).event.answer
