@@ -665,17 +665,17 @@ def _recorded(
 ) -> Recorded:
     """Return a finished run's outcome. For any other, say how to resume, and exit."""
 
-    def resume(*, interrupted: bool, reasons: Sequence[str] = ()) -> str:
+    def resume(*, interrupted: bool, over_budget: bool = False) -> str:
         """Only a fork that stopped for want of a call is told to go online."""
         again = [word for word in sys.argv[1:] if interrupted or word != "--offline"]
-        if any("Raise budget_usd" in reason for reason in reasons):
+        if over_budget:
             again = _with_setting(again, "budget_usd", "HIGHER_CAP")
         return f"To {'try again' if '--smoke' in again else 'resume'}: sat {shlex.join(again)}"
 
     with _abandoning(ledger, resume(interrupted=True)):
         outcome = record()
     if not outcome.finished:
-        advice = resume(interrupted=outcome.interrupted, reasons=outcome.stopped_because)
+        advice = resume(interrupted=outcome.interrupted, over_budget=outcome.over_budget)
         to_stderr(f"{outcome}\n{advice}")
         raise typer.Exit(INTERRUPTED if outcome.interrupted else STOPPED)
     _say(str(outcome), format)

@@ -8,6 +8,7 @@ from ledger.runs import Run
 from ledger.sweeps import Sweep
 from replays.sessions.tally import Tally
 from sat.display import counted, dollars
+from sat.providers.traffic.budget import RAISE_THE_CAP
 from sat.runs import edit_notices
 
 MOST_REASONS = 5
@@ -53,6 +54,10 @@ class RunOutcome:
     @property
     def finished(self) -> bool:
         return not self.stopped_because
+
+    @property
+    def over_budget(self) -> bool:
+        return any(RAISE_THE_CAP in reason for reason in self.stopped_because)
 
     @property
     def subject(self) -> str:

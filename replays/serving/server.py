@@ -152,7 +152,7 @@ class ChatServer:
             to_stderr(f"Error: {error}")
             raise Rejection(500, "internal_error", "The server's log has the cause.") from None
         budget = self._desk.dispatcher.budget
-        if answer.stopped_because == (budget.refusal,):
+        if answer.over_budget:
             # Inspect AI goes by these words, and retries any other 429 for ever.
             message = f"You exceeded your current quota: budget_usd is ${budget.cap_usd:g}."
             raise Rejection(429, "insufficient_quota", message)

@@ -235,3 +235,16 @@ def test_the_cap_holds_under_200_questions_a_kill_and_a_restart(lab):
     assert refusal.status_code == 429 or "insufficient_quota" in refusal.text
     lab.ok("verify", "--all")
     lab.ok("replay")
+
+
+def test_a_question_that_the_cap_refuses_in_part_is_over_quota(lab):
+    lab.every_member(price={"input": 0, "output": 1000}, max_tokens=10)  # a cent a call
+    dear, *cheap = lab.experiment["team"]
+    lab.configure(team=[dear | {"max_tokens": 1000}, *cheap], budget_usd=0.5)
+    lab.server.script = right
+
+    with served(lab):
+        refusal = post(lab, says("What is 1 + 1?", "vote"))
+
+    assert len(lab.server.asked) == 2  # money was spent after the dear call was refused
+    assert (refusal.status_code, refusal.json()["error"]["code"]) == (429, "insufficient_quota")

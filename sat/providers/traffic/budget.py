@@ -6,6 +6,7 @@ from sat.display import dollars
 
 # Later turns of a conversation quote the earlier ones, and dear calls are slow to report.
 _CAUTION = 2
+RAISE_THE_CAP = "Raise budget_usd, then resume."
 
 
 class Budget:
@@ -23,7 +24,7 @@ class Budget:
         return (
             f"The budget of ${self.cap_usd:g} cannot cover another call. {dollars(self.spent_usd)} "
             "counts as spent, with the worst case of any attempt whose usage is unknown. "
-            "Raise budget_usd, then resume."
+            f"{RAISE_THE_CAP}"
         )
 
     def fits(self, worst_usd: float) -> bool:
