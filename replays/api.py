@@ -1,20 +1,18 @@
 """Run, fork and replay from Python. Each returns when it is done, inside a notebook too."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 from ledger.bundles import ledger_or_bundle
-from ledger.store import FilePath, Ledger, ledger_file
+from ledger.store import FilePath, Ledger
 from ledger.sweeps import Sweep
-from replays.loop import finish, on_stop_signal
+from replays.loop import finish
 from replays.outcomes import ReplayOutcome, RunOutcome
 from replays.replaying import replay_run
 from replays.reuse.edits import Edits
 from replays.sessions.smoke import prepare_smoke, worth_a_smoke_test
 from replays.setup import ExperimentSource, Setup, prepare_cells, read_cells
-from sat.benchmarks.loading import Notify
 from sat.methods.own import load_methods
 from sat.runs import chosen
 
@@ -37,24 +35,20 @@ def run(
     With `reuse`, and always in a sweep, no reply that the ledger holds is bought again.
     Without `wait`, it stops short once batches are outstanding.
     """
+    from replays.sessions.session import Session  # replay never needs its HTTP client
+
     cells, folder = read_cells(experiment, overrides)
     if smoke:
+        session = Session(ledger, quiet=quiet)
         for spec in worth_a_smoke_test(cells):
-            outcome = record(
-                partial(prepare_smoke, spec, folder, ledger_file(ledger)), ledger, quiet=quiet
-            )
+            outcome = session.record(prepare_smoke(spec, folder, session.file, session.notify))
             if outcome.interrupted or not outcome.finished:
                 break
         return outcome
-    return record(
-        partial(prepare_cells, cells, folder),
-        ledger,
-        arguments=_arguments(experiment, overrides, ledger),
-        reuse=reuse,
-        moved=moved,
-        wait=wait,
-        quiet=quiet,
+    session = Session(
+        ledger, experiment, overrides, reuse=reuse, moved=moved, wait=wait, quiet=quiet
     )
+    return session.record(prepare_cells(cells, folder, session.notify))
 
 
 def fork(
@@ -75,17 +69,14 @@ def fork(
     With `offline`, the fork stops short rather than call a model. `edits` gives, by path, text to
     put in place of replies. The steps whose paths match a pattern in `redo` are asked again.
     """
-    what_if = Edits(dict(edits or {}), tuple(redo))
-    return record(
-        partial(prepare_cells, *read_cells(experiment, overrides), edits=what_if),
-        ledger,
-        arguments=_arguments(experiment, overrides, ledger),
-        parent=parent,
-        offline=offline,
-        moved=moved,
-        wait=wait,
-        quiet=quiet,
+    from replays.sessions.session import Session
+
+    cells, folder = read_cells(experiment, overrides)
+    session = Session(
+        ledger, experiment, overrides, parent, offline=offline, moved=moved, wait=wait, quiet=quiet
     )
+    what_if = Edits(dict(edits or {}), tuple(redo))
+    return session.record(prepare_cells(cells, folder, session.notify, what_if))
 
 
 def replay(
@@ -128,37 +119,6 @@ def replay_in(
 
 def label(setup: Setup, ledger: FilePath | None, *, moved: bool, reuse: bool) -> RunOutcome:
     """Record a labelling that `prepare_labelling` made ready, or resume it."""
-    return record(lambda _: nullcontext([setup]), ledger, moved=moved, reuse=reuse)
+    from replays.sessions.session import Session
 
-
-def record(
-    prepared: Callable[[Notify], AbstractContextManager[list[Setup]]],
-    ledger: FilePath | None,
-    *,
-    arguments: Sequence[str] = (),
-    parent: str | None = None,
-    moved: bool = False,
-    offline: bool = False,
-    quiet: bool = False,
-    reuse: bool = False,
-    wait: bool = True,
-) -> RunOutcome:
-    from replays.sessions.session import Session  # replay never needs its HTTP client
-
-    session = Session(ledger_file(ledger), arguments, parent, moved, offline, quiet, reuse, wait)
-
-    async def work() -> RunOutcome:
-        with prepared(session.notify) as setups:
-            return await session.record(*setups)
-
-    with on_stop_signal(session.interrupt):
-        return finish(work())
-
-
-def _arguments(
-    experiment: ExperimentSource, overrides: Sequence[str], ledger: FilePath | None
-) -> list[str]:
-    """The same experiment and ledger on a command line, for a message that suggests a command."""
-    arguments = ["FILE" if isinstance(experiment, Mapping) else str(experiment)]
-    arguments += [part for change in overrides for part in ("--set", change)]
-    return [*arguments, "--ledger", str(ledger)] if ledger else arguments
+    return Session(ledger, moved=moved, reuse=reuse).record(nullcontext([setup]))

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+INTERRUPTED = "Interrupted."
 STOPPING = "Stopping once the calls in flight have landed. Ctrl-C now abandons them."
 
 if sys.platform == "win32":
@@ -41,17 +42,19 @@ def finish(work: Coroutine[Any, Any, T]) -> T:
 
 
 @contextmanager
-def on_stop_signal(react: Callable[[], None]) -> Iterator[None]:
-    """Ctrl-C, SIGTERM and SIGHUP call `react`. After that, Ctrl-C raises `KeyboardInterrupt`."""
+def stop_signal(notify: Callable[[str], None]) -> Iterator[Future[None]]:
+    """Ctrl-C, SIGTERM and SIGHUP complete it. After that, Ctrl-C raises `KeyboardInterrupt`."""
+    signalled: Future[None] = Future()
     if threading.current_thread() is not threading.main_thread():
-        yield
+        yield signalled
         return
 
     def handle(*_: object) -> None:
         for number in previous:  # schedulers and shells repeat theirs
             signal.signal(number, lambda *_: None)
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        react()
+        signalled.set_result(None)
+        notify(STOPPING)
 
     # Under nohup, a hang-up is meant to be ignored.
     others = (n for n in STOP_SIGNALS if signal.getsignal(n) is not signal.SIG_IGN)
@@ -59,7 +62,7 @@ def on_stop_signal(react: Callable[[], None]) -> Iterator[None]:
     try:
         for number in previous:
             signal.signal(number, handle)
-        yield
+        yield signalled
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

@@ -45,10 +45,12 @@ PACKAGES = ("sat-ledger", "math-verify", "genai-prices")
 Prices = Mapping[str, Price | None]
 
 
-def _session(setup: Setup, prices: Prices, parent: Parent | None, reuse: bool) -> dict[str, Any]:
-    """The fields of a `SessionBegan`."""
+def begin_run(
+    ledger: Ledger, setup: Setup, prices: Prices, parent: Parent | None, *, reuse: bool
+) -> Run:
+    """Resume the run of that name, or else start it."""
     versions = {package: version(package) for package in PACKAGES}
-    return {
+    session: dict[str, Any] = {
         "experiment": setup.experiment.model_dump(mode="json", exclude_none=True),
         "prices": {name: price and price.model_dump(mode="json") for name, price in prices.items()},
         "versions": versions
@@ -57,15 +59,18 @@ def _session(setup: Setup, prices: Prices, parent: Parent | None, reuse: bool) -
         "parent": parent,
         "reuse": reuse,
     }
+    if (run := ledger.find(setup.experiment.name)) is None:
+        return _start(ledger, setup, session)
+    with transaction(run.db):
+        Chain(run).extend([entry("run", RunResumed(**session))])
+    return run
 
 
-def start_run(
-    ledger: Ledger, setup: Setup, prices: Prices, parent: Parent | None, *, reuse: bool = False
-) -> Run:
+def _start(ledger: Ledger, setup: Setup, session: Mapping[str, Any]) -> Run:
     """In one transaction, so a run never exists without its problems."""
     problems, reading = setup.problems, setup.reading
     started = RunStarted(
-        **_session(setup, prices, parent, reuse),
+        **session,
         kind=setup.kind,
         about=setup.about,
         prompts=dict(setup.prompts),
@@ -91,26 +96,8 @@ def start_run(
     return end.run
 
 
-def resume_run(
-    run: Run, setup: Setup, prices: Prices, parent: Parent | None, *, reuse: bool = False
-) -> None:
-    resumed = RunResumed(**_session(setup, prices, parent, reuse))
-    with transaction(run.db):
-        Chain(run).extend([entry("run", resumed)])
-
-
 def problem_added(split: Split, problem: Problem) -> tuple[str, ProblemAdded, list[Text]]:
-    added = ProblemAdded(
-        split=split,
-        benchmark=problem.benchmark,
-        id=problem.id,
-        gold=problem.gold,
-        grader=problem.grader,
-        answer_format=problem.answer_format,
-        options=problem.options,
-        answer_type=problem.answer_type,
-        other_golds=problem.other_golds,
-    )
+    added = ProblemAdded(split=split, **vars(problem))  # which passes over its texts
     texts = [Text(text) for text in (problem.text, problem.row) if text]
     return problem_path(split, problem.benchmark, problem.id), added, texts
 
@@ -189,15 +176,5 @@ class Recording:
     def _problems(self, rows: Iterator[Row]) -> Iterator[Problem]:
         for row in upcast(self.run, rows):
             added, (text, *cells) = decode(row, ProblemAdded), self.run.texts(row)
-            yield Problem(
-                added.benchmark,
-                added.id,
-                str(text),
-                added.gold,
-                added.grader,
-                added.options,
-                added.answer_type,
-                added.answer_format,
-                added.other_golds,
-                *map(str, cells),
-            )
+            fields = added.model_dump(exclude={"split"})
+            yield Problem(text=str(text), row=str(cells[0]) if cells else None, **fields)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from sat.pending import Pending, gravest, in_turn
 
@@ -29,14 +29,19 @@ class Scheduler:
         await in_turn(map(work, items))
 
 
-class Brake(Protocol):
+class Brake:
+    """This one holds nothing back."""
+
     @property
     def stopped(self) -> str | None:
         """Why nothing more is to be started."""
+        return None
 
-    def stop(self, reason: str) -> None: ...
+    def stop(self, reason: str) -> None:
+        """Start nothing more."""
 
-    def affords(self, calls: float) -> bool: ...
+    def affords(self, calls: float) -> bool:
+        return True
 
 
 @dataclass(slots=True)

@@ -1,17 +1,14 @@
 """Put a team to work from Python: on one question, on a file of them, or behind an endpoint."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 from ledger.errors import BadInput
 from ledger.store import FilePath, ledger_file, reading
-from replays.api import record
-from replays.loop import STOPPING, finish, on_stop_signal
+from replays.loop import finish, stop_signal
 from replays.questions.answers import Answer, read_answer
 from replays.questions.files import QuestionFile, SolvedFile, check_answers_file, write_answers
 from replays.questions.setups import for_questions, usual_method
@@ -19,8 +16,6 @@ from replays.setup import ExperimentSource, read_experiment
 from sat.display import to_stderr
 from sat.questions import question as as_problem
 from sat.questions import wants_open_responses
-
-T = TypeVar("T")
 
 
 def solve(
@@ -48,16 +43,17 @@ def solve(
         if run and (known := read_answer(run, problem.id, method)).finished:
             return known
 
-    async def work(stop: asyncio.Future[None]) -> Answer:
+    async def work() -> Answer:
         from replays.questions.desk import open_desk  # replay never needs its HTTP client
 
         async with open_desk(file, {method: setup}, notify) as desk:
-            stop.add_done_callback(lambda _: desk.interrupt())
+            asyncio.wrap_future(signalled).add_done_callback(lambda _: desk.interrupt())
             answer = await desk.ask(problem, method)
         return replace(answer, digest=desk.digests[method])
 
     notify = (lambda _: None) if quiet else to_stderr
-    return _until_stopped(work, notify)
+    with stop_signal(notify) as signalled:
+        return finish(work())
 
 
 def solve_file(
@@ -75,13 +71,16 @@ def solve_file(
 
     `out` is written as JSON Lines, with the answers so far if the run has to stop.
     """
+    from replays.sessions.session import Session
+
     file, (spec, folder) = ledger_file(ledger), read_experiment(experiment, overrides)
+    session = Session(ledger, quiet=quiet, reuse=True)
     if out:
         check_answers_file(Path(out))
     method = method or usual_method(spec, learned_in)
-    asked = QuestionFile(Path(questions), spec, (lambda _: None) if quiet else to_stderr)
+    asked = QuestionFile(Path(questions), spec, session.notify)
     setup = asked.put_to(for_questions(spec, folder, file, method, learned_in))
-    outcome = record(lambda _: nullcontext([setup]), ledger, quiet=quiet, reuse=True)
+    outcome = session.record(nullcontext([setup]))
     solved = SolvedFile(**vars(outcome), ledger=file.resolve(), method=method, rows=asked.rows)
     if out:
         write_answers(Path(out), solved)
@@ -107,31 +106,16 @@ def serve(
     methods = dict.fromkeys([usual_method(spec, learned_in), *spec.evaluate.methods])
     setups = {name: for_questions(spec, folder, file, name, learned_in) for name in methods}
 
-    async def work(stop: asyncio.Future[None]) -> None:
+    async def work() -> None:
         async with (
             open_desk(file, setups, to_stderr, serving=True) as desk,
             serving(ChatServer(desk, spec, key), host, port) as url,
         ):
             ready(url)
             to_stderr(f"Serving the models {', '.join(methods)}. Ctrl-C stops it.")
+            stop = asyncio.wrap_future(signalled)
             await asyncio.wait([stop, desk.broken], return_when=asyncio.FIRST_COMPLETED)
             desk.interrupt()
 
-    _until_stopped(work, to_stderr)
-
-
-def _until_stopped(
-    work: Callable[[asyncio.Future[None]], Awaitable[T]], notify: Callable[[str], None]
-) -> T:
-    """The work is given a future that a stop signal completes."""
-    signalled: Future[None] = Future()
-
-    def react() -> None:
-        signalled.set_result(None)
-        notify(STOPPING)
-
-    async def main() -> T:
-        return await work(asyncio.wrap_future(signalled))
-
-    with on_stop_signal(react):
-        return finish(main())
+    with stop_signal(to_stderr) as signalled:
+        finish(work())

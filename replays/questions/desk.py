@@ -18,14 +18,14 @@ from replays.engine import Engine
 from replays.engine.journal import LedgerJournal
 from replays.engine.live import Live
 from replays.engine.playback import Playback
-from replays.engine.scheduling import ConcurrentScheduler, set_priority
+from replays.engine.scheduling import Brake, ConcurrentScheduler, set_priority
+from replays.loop import INTERRUPTED
 from replays.questions.answers import Answer, read_answer
 from replays.questions.setups import renamed
 from replays.questions.spending import spent_on_questions
-from replays.recording import Prices, Recording, problem_added, resume_run, start_run
+from replays.recording import Prices, Recording, begin_run, problem_added
 from replays.reuse.lending import Lender
 from replays.reuse.library import Library, offer
-from replays.sessions.session import INTERRUPTED
 from replays.setup import Setup
 from sat.benchmarks.problem import Problem
 from sat.effects import Services
@@ -41,9 +41,7 @@ from sat.totals import store_totals
 
 
 class GrowingRun:
-    """One method's run, open for questions. As a brake it does nothing: each stands alone."""
-
-    stopped = None
+    """One method's run, open for questions. An error in one of them stops no other."""
 
     def __init__(self, run: Run, setup: Setup, library: Library, services: Services) -> None:
         self.run, recording = run, Recording(run)
@@ -56,16 +54,10 @@ class GrowingRun:
             Lender(setup.experiment.all_models, None, library, journal, services),
             self._live,
         ]
-        engine = Engine(sources, ConcurrentScheduler(setup.experiment.concurrency, self))
+        engine = Engine(sources, ConcurrentScheduler(setup.experiment.concurrency, Brake()))
         procedure = recording.setup(setup.own_methods).procedure(engine)
         assert isinstance(procedure, Answering)
         self._procedure = procedure
-
-    def stop(self, reason: str) -> None:
-        pass
-
-    def affords(self, calls: float) -> bool:
-        return True
 
     async def answer(self, problem: Problem) -> str | None:
         """What hindered it, if anything did. Either way, what came of it is on disk."""
@@ -162,10 +154,7 @@ class Desk:
                     self._held.enter_context(locks.writing_run(ledger.file, free))
                     break
         setup = renamed(setup, free)
-        if run := ledger.find(free):
-            resume_run(run, setup, self._prices, None, reuse=True)
-        else:
-            run = start_run(ledger, setup, self._prices, None, reuse=True)
+        run = begin_run(ledger, setup, self._prices, None, reuse=True)
         return GrowingRun(run, setup, self._library, self._services)
 
 

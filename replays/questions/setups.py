@@ -1,7 +1,6 @@
 """What an experiment becomes when its team answers questions: one method, and nothing to learn."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from replays.engine.codec import decode
 from replays.recording import Recording
 from replays.setup import Setup, read_bank, read_methods, read_prompts
 from sat.banks import Bank
-from sat.benchmarks.problem import Problem
+from sat.benchmarks.problem import NoProblems
 from sat.benchmarks.spec import Benchmark
 from sat.display import to_stderr
 from sat.events import BestMemberChosen, LeadChosen
@@ -26,19 +25,6 @@ from sat.methods.own import locate
 from sat.places import QUESTIONS, segment
 from sat.questions import wants_open_responses
 from sat.runs import edit_notices
-
-
-class NoneYet:
-    """The problems that a growing run starts with."""
-
-    train: Sequence[Problem] = ()
-
-    @property
-    def test_sizes(self) -> dict[str, int]:
-        return {QUESTIONS: 0}
-
-    def test(self) -> Iterator[Problem]:
-        return iter(())
 
 
 def usual_method(experiment: Experiment, learned_in: str | None) -> str:
@@ -78,7 +64,9 @@ def for_questions(
     )
     prompts, own = read_prompts(asked, folder), read_methods(asked, folder)
     code = [locate(name, experiment.methods[name], folder)[0].read_bytes() for name in own]
-    setup = Setup(asked, prompts, NoneYet(), bank, own, "questions", experiment.name)
+    setup = Setup(
+        asked, prompts, NoProblems({QUESTIONS: 0}), bank, own, "questions", experiment.name
+    )
     bearing = (result_settings(asked, moved=False), bank, prompts, code, revision({}))
     return named(setup, method, (bearing, wants_open_responses(experiment)))
 

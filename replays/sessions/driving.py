@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -15,16 +16,15 @@ from replays.engine import Engine, Source
 from replays.engine.journal import LedgerJournal
 from replays.engine.live import Live
 from replays.engine.playback import Playback
-from replays.engine.scheduling import ConcurrentScheduler
+from replays.engine.scheduling import Brake, ConcurrentScheduler
+from replays.loop import INTERRUPTED
 from replays.outcomes import MOST_REASONS
 from replays.recording import Recording
 from replays.reuse.edits import Editor
 from replays.reuse.lending import Lender, SharedLive
 from replays.reuse.library import Library
-from replays.reuse.parents import Inheritance
+from replays.sessions.jobs import Job
 from replays.sessions.progress import Progress
-from replays.sessions.tally import Tally
-from replays.setup import Setup
 from sat.effects import Services
 from sat.events import ReplyReceived, ReplyUnusable, RunFinished, RunStopped
 from sat.health import substitution
@@ -37,21 +37,22 @@ RUNS_AT_ONCE = 8  # of a sweep
 _REPLIES = (ReplyReceived, ReplyUnusable)
 
 
-class Driver:
+class Driver(Brake):
     """It is also the engine's brake: once stopped, nothing starts, and what is in flight lands."""
 
     def __init__(
         self,
-        recording: Recording,
-        setup: Setup,
-        inheritance: Inheritance | None,
+        job: Job,
         library: Library | None,
         services: Services,
         batching: Batching | None,
-        tally: Tally,
         notify: Callable[[str], None],
     ) -> None:
-        self._setup, self.tally, self._notify = setup, tally, notify
+        assert job.run
+        recording, setup, tally = Recording(job.run), job.setup, job.tally
+        services = services._replace(routes=job.routes)
+        self._job, self._setup, self.tally, self._notify = job, setup, tally, notify
+        self.ended = False
         self._dispatcher = services.dispatcher
         self._halted: str | None = None
         self._spoiled = False
@@ -64,7 +65,7 @@ class Driver:
         self._lender = None
         if library:
             models = setup.experiment.all_models
-            self._lender = Lender(models, inheritance, library, journal, services, edits.redoes)
+            self._lender = Lender(models, job.inheritance, library, journal, services, edits.redoes)
             sources.append(self._lender)
         self._queue = None
         if batching and self._dispatcher:
@@ -97,29 +98,32 @@ class Driver:
         dispatcher = self._dispatcher
         return dispatcher is None or dispatcher.budget.covers(calls * len(self._company))
 
-    async def run(self, company: list["Driver"]) -> list[str] | None:
-        """Why the run stopped short, or None if it awaits a wave. It is in `company` meanwhile."""
+    async def run(self, company: list["Driver"]) -> None:
+        """Until it has ended, or awaits a wave. It is in `company` meanwhile."""
         self._company = company
         company.append(self)
         try:
             reasons = await self._go_as_far_as_possible()
-            if self._queue and self._queue.waiting and not self.stopped:
-                return None
-            self._journal.write(*self._ending(reasons))
-            return reasons
+            if self.stopped or not (self._queue and self._queue.waiting):
+                self._end(reasons)
         except SatError as error:
-            self._journal.write(*self._ending([str(error)]))
+            self._end([str(error)])
             raise
         finally:
             company.remove(self)
             self._journal.appender.flush()
 
-    def end_at(self, obstacle: str) -> list[str]:
+    def end_at(self, obstacle: str) -> None:
         """Stop short, since a wave cannot be completed now."""
-        reasons = [obstacle, *self._hindrances()][:MOST_REASONS]
-        self._journal.write(*self._ending(reasons))
+        self._end([obstacle, *self._hindrances()])
         self._journal.appender.flush()
-        return reasons
+
+    def _end(self, reasons: list[str]) -> None:
+        self.ended, self._job.reasons = True, reasons[:MOST_REASONS]
+        if reasons:
+            self._journal.write("run", RunStopped(reasons=self._job.reasons, at=int(time.time())))
+        else:
+            self._journal.write("finish", RunFinished())
 
     async def _go_as_far_as_possible(self) -> list[str]:
         if reasons := self._spoilage(FEWEST_TO_SPOIL):
@@ -132,7 +136,7 @@ class Driver:
         except Pending as pending:
             reasons = [*filter(None, [self.stopped]), *self._hindrances()] or [str(pending)]
         spoiled = self._spoilage(1 if self._setup.kind == "smoke" else FEWEST_TO_SPOIL)
-        return [*reasons, *([] if self._spoiled and reasons else spoiled)][:MOST_REASONS]
+        return [*reasons, *([] if self._spoiled and reasons else spoiled)]
 
     def _hindrances(self) -> list[str]:
         sources = self._live, self._queue, self._lender
@@ -167,43 +171,42 @@ class Driver:
             totals[stage] = self.tally.calls[stage]
         return totals
 
-    @staticmethod
-    def _ending(reasons: list[str]) -> tuple[str, Event]:
-        if reasons:
-            return "run", RunStopped(reasons=reasons, at=int(time.time()))
-        return "finish", RunFinished()
-
 
 async def drive(
-    drivers: Sequence[Driver], batching: Batching | None, *, quiet: bool
-) -> list[list[str]]:
-    """Why each run stopped short. After an error in one, the others land what is in flight."""
+    drivers: Sequence[Driver], batching: Batching | None, signalled: Future[None], *, quiet: bool
+) -> None:
+    """Until each run has ended. After an error in one, the others land what is in flight."""
     turns, company = asyncio.Semaphore(RUNS_AT_ONCE), list[Driver]()
 
-    async def in_turn(driver: Driver) -> list[str] | None:
+    def stop(reason: str) -> None:
+        for driver in drivers:
+            driver.stop(reason)
+
+    async def in_turn(driver: Driver) -> None:
         async with turns:
             try:
-                return await driver.run(company)
+                await driver.run(company)
             except Exception:
-                for other in drivers:
-                    other.stop("Stopped by an error.")
+                stop("Stopped by an error.")
                 raise
 
+    asyncio.wrap_future(signalled).add_done_callback(lambda _: stop(INTERRUPTED))
+    if signalled.done():  # the callback would come only after the first calls had begun
+        stop(INTERRUPTED)
     progress = Progress(
         [driver.tally for driver in drivers],
         lambda: sum((driver.expected_calls() for driver in drivers), Counter()),
     )
     display = asyncio.create_task(asyncio.sleep(0) if quiet else progress.show())
-    reasons: dict[Driver, list[str] | None] = dict.fromkeys(drivers)
     try:
-        while going := [driver for driver in drivers if reasons[driver] is None]:
+        while going := [driver for driver in drivers if not driver.ended]:
             if batching and (obstacle := await batching.complete_wave()):
-                reasons |= {driver: driver.end_at(obstacle) for driver in going}
+                for driver in going:
+                    driver.end_at(obstacle)
                 break
-            runs = {driver: asyncio.create_task(in_turn(driver)) for driver in going}
-            await asyncio.gather(*runs.values(), return_exceptions=True)
-            reasons |= {driver: run.result() for driver, run in runs.items()}
-        return [reasons[driver] or [] for driver in drivers]
+            for error in await asyncio.gather(*map(in_turn, going), return_exceptions=True):
+                if error:
+                    raise error
     finally:
         display.cancel()
         with suppress(asyncio.CancelledError):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from ledger.runs import Run
 from ledger.store import Ledger
 from replays.outcomes import RunOutcome
-from replays.recording import Prices, resume_run, start_run
+from replays.recording import Prices, begin_run
 from replays.reuse.parents import Inheritance
 from replays.sessions.tally import Tally
 from replays.setup import Setup
@@ -42,11 +42,8 @@ class Job:
     def begin(self, ledger: Ledger) -> Run:
         """Start the run, or resume it."""
         parent = self.inheritance.parent if self.inheritance else None
-        if self.run:
-            resume_run(self.run, self.setup, self.prices, parent, reuse=self.reuse)
-            self.tally.in_flight.clear()
-        else:
-            self.run = start_run(ledger, self.setup, self.prices, parent, reuse=self.reuse)
+        self.run = begin_run(ledger, self.setup, self.prices, parent, reuse=self.reuse)
+        self.tally.in_flight.clear()
         return self.run
 
     def outcome(self, *, interrupted: bool) -> RunOutcome:

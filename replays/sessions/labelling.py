@@ -3,7 +3,6 @@
 import pickle
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,7 +13,7 @@ from ledger.runs import Run
 from ledger.store import Ledger, unused_name
 from replays.recording import Recording
 from replays.setup import Setup, read_prompts
-from sat.benchmarks.problem import Problem
+from sat.benchmarks.problem import NoProblems
 from sat.display import to_stderr
 from sat.events import Cited, Labelling
 from sat.experiment.changes import changed_settings, result_settings
@@ -23,18 +22,6 @@ from sat.prompts import Prompts
 from sat.runs import Marks, labellings
 
 ASKED = {"name", "question", "labels", "where", "limit"}
-
-
-@dataclass(frozen=True)
-class NoProblems:
-    train: tuple[Problem, ...] = ()
-
-    @property
-    def test_sizes(self) -> dict[str, int]:
-        return {}
-
-    def test(self) -> Iterator[Problem]:
-        return iter(())
 
 
 @contextmanager
@@ -67,7 +54,7 @@ def prepare_labelling(
             count += 1
         labelling = Labelling(**file.model_dump(include=ASKED), source=cited, conversations=count)
         reading = Reading(labelling, partial(_unspooled, spool, count))
-        setup = Setup(experiment, templates, NoProblems(), None, {}, "labelling", reading=reading)
+        setup = Setup(experiment, templates, NoProblems({}), None, {}, "labelling", reading=reading)
         if before:
             _check_unchanged(before, setup, moved=moved)
         if cited.seq < source.head.seq:

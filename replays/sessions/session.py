@@ -1,21 +1,21 @@
 """One session of a run or a sweep: start, resume or fork it, and record as far as it goes."""
 
-import asyncio
 import shlex
-from collections.abc import Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack, nullcontext
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, nullcontext
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from ledger import locks
 from ledger.chain import verify
 from ledger.errors import BadInput
 from ledger.runs import Run
-from ledger.store import Ledger, reading, unused_name, writing
+from ledger.store import FilePath, Ledger, ledger_file, reading, unused_name, writing
 from replays.batching import Batching
 from replays.engine.history import History
-from replays.loop import STOPPING
+from replays.loop import finish, stop_signal
 from replays.outcomes import RunOutcome
 from replays.questions.spending import spent_on_questions
 from replays.recording import Recording
@@ -26,7 +26,7 @@ from replays.sessions.changes import check_grades, check_unchanged
 from replays.sessions.driving import Driver, drive
 from replays.sessions.jobs import Job
 from replays.sessions.sharing import check_name, route, spent_by_other_cells
-from replays.setup import Setup
+from replays.setup import ExperimentSource, Setup
 from replays.wording import keeping_wording
 from sat.display import to_stderr
 from sat.effects import Services
@@ -37,35 +37,38 @@ from sat.providers.preflight import check_models
 from sat.providers.prices import find_prices
 from sat.totals import store_totals
 
-INTERRUPTED = "Interrupted."
-
 
 @dataclass
 class Session:
-    file: Path
-    arguments: Sequence[str] = ()  # what names this experiment and ledger on a command line
+    ledger: FilePath | None
+    source: ExperimentSource = "FILE"  # it and `overrides` are for the fork that an error suggests
+    overrides: Sequence[str] = ()
     parent: str | None = None
     moved: bool = False
     offline: bool = False
     quiet: bool = False
     reuse: bool = False
     wait: bool = True  # for batches
-    interrupted: bool = False
-    _stop: Callable[[], object] | None = None
+
+    @cached_property
+    def file(self) -> Path:
+        return ledger_file(self.ledger)
 
     def notify(self, message: str) -> None:
         if not self.quiet:
             to_stderr(message)
 
-    def interrupt(self) -> None:
-        """Safe to call from any thread."""
-        self.interrupted = True
-        if stop := self._stop:
-            stop()
-        self.notify(STOPPING)
-
-    async def record(self, *setups: Setup) -> RunOutcome:
+    def record(self, prepared: AbstractContextManager[list[Setup]]) -> RunOutcome:
         """One run, or the cells of a sweep. All are checked before any is written."""
+
+        async def work() -> RunOutcome:
+            with prepared as setups:
+                return await self._record(setups, signalled)
+
+        with stop_signal(self.notify) as signalled:
+            return finish(work())
+
+    async def _record(self, setups: Sequence[Setup], signalled: Future[None]) -> RunOutcome:
         first = setups[0]
         jobs = [Job(setup, find_prices(setup.experiment.used_models)) for setup in setups]
         # Bad input must leave no ledger behind.
@@ -85,8 +88,8 @@ class Session:
                 await self._check(ledger, job)
                 spent_usd += job.tally.committed_usd
             if not all(job.finished for job in jobs):
-                await self._work(ledger, jobs, spent_usd)
-            outcomes = [job.outcome(interrupted=self.interrupted) for job in jobs]
+                await self._work(ledger, jobs, spent_usd, signalled)
+            outcomes = [job.outcome(interrupted=signalled.done()) for job in jobs]
             sweep = first.cell and ledger.sweep(first.title, hidden=True)
             return RunOutcome.of_sweep(sweep, outcomes) if sweep else outcomes[0]
 
@@ -117,8 +120,7 @@ class Session:
         before = recording.latest()
         job.setup = setup = keeping_wording(before, job.setup)
         job.reuse |= recording.last_session.reuse
-        name = unused_name(setup.title, ledger.names())
-        fork = shlex.join(["sat", "fork", setup.title, *self.arguments, "--set", f"name={name}"])
+        fork = self._fork_command(setup.title, unused_name(setup.title, ledger.names()))
         check_unchanged(run.name, before, setup, moved=self.moved, fork=fork)
         regraded = recording.last_session.versions.get("graders") != revision(setup.code)
         if regraded and not job.finished:
@@ -126,6 +128,12 @@ class Session:
             check_grades(run.name, replayed.grade_changes, fork=fork)
         if parent and not job.finished:
             job.inheritance = Inheritance.find(ledger, setup.experiment, parent, moved=self.moved)
+
+    def _fork_command(self, parent: str, name: str) -> str:
+        file = "FILE" if isinstance(self.source, Mapping) else str(self.source)
+        settings = [part for change in self.overrides for part in ("--set", change)]
+        settings += ["--ledger", str(self.ledger)] if self.ledger else []
+        return shlex.join(["sat", "fork", parent, file, *settings, "--set", f"name={name}"])
 
     def _connect(self, jobs: Sequence[Job], spent_usd: float) -> Dispatcher | None:
         """Check keys, prices and proxies. Nothing is opened until the first call."""
@@ -145,7 +153,9 @@ class Session:
             notify=self.notify,
         )
 
-    async def _work(self, ledger: Ledger, every_job: Sequence[Job], spent_usd: float) -> None:
+    async def _work(
+        self, ledger: Ledger, every_job: Sequence[Job], spent_usd: float, signalled: Future[None]
+    ) -> None:
         jobs = [job for job in every_job if not job.finished]
         dispatcher = self._connect(jobs, spent_usd)
         self._announce(every_job)
@@ -163,21 +173,9 @@ class Session:
                 shared = partial(offer, ledger, runs)
                 batching = Batching(dispatcher, wait=self.wait, after_wave=shared, notify=notify)
                 stack.push_async_callback(batching.aclose)
-            drivers = [
-                Driver(
-                    Recording(run),
-                    job.setup,
-                    job.inheritance,
-                    library,
-                    Services(dispatcher, graders, job.routes),
-                    batching,
-                    job.tally,
-                    notify,
-                )
-                for run, job in zip(runs, jobs, strict=True)
-            ]
-            for job, reasons in zip(jobs, await self._drive(drivers, batching), strict=True):
-                job.reasons = reasons
+            services = Services(dispatcher, graders)
+            drivers = [Driver(job, library, services, batching, notify) for job in jobs]
+            await drive(drivers, batching, signalled, quiet=self.quiet)
         offer(ledger, runs)
         store_totals(ledger, runs)
 
@@ -190,17 +188,3 @@ class Session:
                 f"Nothing is reused for {', '.join(sorted(moved))}, whose base_url "
                 "changed. If the same server only moved, stop and add --moved."
             )
-
-    async def _drive(self, drivers: Sequence[Driver], batching: Batching | None) -> list[list[str]]:
-        def stop() -> None:
-            for driver in drivers:
-                driver.stop(INTERRUPTED)
-
-        loop = asyncio.get_running_loop()
-        self._stop = lambda: loop.call_soon_threadsafe(stop)
-        if self.interrupted:
-            stop()
-        try:
-            return await drive(drivers, batching, quiet=self.quiet)
-        finally:
-            self._stop = None

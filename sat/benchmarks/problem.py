@@ -68,6 +68,17 @@ class Problems(Protocol):
     def test(self) -> Iterator[Problem]: ...
 
 
+@dataclass(frozen=True)
+class NoProblems:
+    """What a labelling has, and what a run that grows starts with."""
+
+    test_sizes: Mapping[str, int]
+    train: Sequence[Problem] = ()
+
+    def test(self) -> Iterator[Problem]:
+        return iter(())
+
+
 def format_for(grader: str, options: Sequence[str]) -> AnswerFormat:
     if options or grader == "choice":
         return "choice"
