@@ -83,13 +83,14 @@ def reply_body(provider, request, model, text, tokens):
             **{"content": [{"type": "text", "text": text}], "stop_reason": "end_turn"},
             "usage": usage | {"input_tokens": fresh, "output_tokens": output},
         }
+    served = {"model": model, "service_tier": request.get("service_tier", "default")}
     if "input" in request:
         message = {"type": "message", "content": [{"type": "output_text", "text": text}]}
         usage = {"input_tokens": prompt, "output_tokens": output, "input_tokens_details": details}
-        return {"model": model, "status": "completed", "output": [message], "usage": usage}
+        return served | {"status": "completed", "output": [message], "usage": usage}
     usage = {"prompt_tokens": prompt, "completion_tokens": output, "prompt_tokens_details": details}
     choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
-    return {"model": model, "choices": [choice], "usage": usage}
+    return served | {"choices": [choice], "usage": usage}
 
 
 def result_line(provider, id, status, body):

@@ -15,7 +15,7 @@ from sat.places import LEARNING
 from sat.prompts import Prompts
 from sat.providers.model import BATCH_PROVIDERS, Model
 from sat.providers.preflight import cautions
-from sat.providers.prices import find_prices
+from sat.providers.prices import direct_price, has_flex
 from sat.teamwork.team import system_message
 
 DETECTABLE = 2.8  # standard errors, for 80% power in a two-sided test at 5%
@@ -54,7 +54,7 @@ def advice(
     yield from dict.fromkeys(cautions(models))
     if setup.own_methods:
         yield f"Left out, since only running them can tell: {', '.join(setup.own_methods)}."
-    if unpriced := dict.fromkeys(m.name for m in models if not find_prices([m])[m.name]):
+    if unpriced := dict.fromkeys(m.name for m in models if not direct_price(m)):
         yield f"No price is known for {', '.join(unpriced)}. Give each a `price`."
     yield from _budget(experiment.budget_usd, lines)
     yield from _savings(setups, total, total_of)
@@ -129,16 +129,19 @@ def _cheapest(experiment: Experiment) -> tuple[Experiment, list[str]]:
     """The settings that change the bill and no result, and the `--set` for each."""
     settings: list[str] = []
 
-    def batched(table: str, model: Model) -> Model:
-        able = model.provider in BATCH_PROVIDERS and not isinstance(model.base_url, tuple)
-        if model.batch or not able or model not in experiment.used_models:
+    def discounted(table: str, model: Model) -> Model:
+        """Flex has the rates of a batch, and covers learning too."""
+        flexible = has_flex(model) and "service_tier" not in model.extra
+        batches = model.provider in BATCH_PROVIDERS and not isinstance(model.base_url, tuple)
+        key = "flex" if flexible or model.flex else "batch" if batches else None
+        if key is None or getattr(model, key) or model not in experiment.used_models:
             return model
-        settings.append(f"{table}.{model.name}.batch=true")
-        return model.model_copy(update={"batch": True})
+        settings.append(f"{table}.{model.name}.{key}=true")
+        return model.model_copy(update={key: True})
 
     changes: dict[str, object] = {
-        "team": tuple(batched("team", model) for model in experiment.team),
-        "models": tuple(batched("models", model) for model in experiment.models),
+        "team": tuple(discounted("team", model) for model in experiment.team),
+        "models": tuple(discounted("models", model) for model in experiment.models),
     }
     if experiment.learning and experiment.learning.selection == "exhaustive":
         changes["learn"] = experiment.learning.model_copy(update={"selection": "lazy"})

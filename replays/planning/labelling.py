@@ -9,7 +9,7 @@ from sat.display import counted, dollars
 from sat.labelling import REPLY_TOKENS, fits
 from sat.prompts import Prompts
 from sat.providers.preflight import cautions
-from sat.providers.prices import cost_usd, find_prices
+from sat.providers.prices import cost_usd, direct_price
 from sat.teamwork.structured import estimate_tokens
 
 LIKELY_REPLY_TOKENS, REASONED_TOKENS = 100, 2000
@@ -22,7 +22,7 @@ def plan_labelling(setup: Setup) -> Plan:
     [model], prompts = setup.experiment.team, Prompts(setup.prompts)
     asked = (reading.prompt(each, prompts) for each in reading.transcripts())
     sizes = [estimate_tokens(prompt) for prompt in asked if fits(prompt, model)]
-    price = find_prices([model])[model.name]
+    price = direct_price(model)
 
     def cost(reply: int, share: float = 1) -> float | None:
         if price is None:

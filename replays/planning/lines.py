@@ -17,7 +17,7 @@ from sat.demand import Demand
 from sat.display import dollars
 from sat.places import LEARNING, Stage
 from sat.providers.model import Price
-from sat.providers.prices import batch_price, cost_usd, find_prices
+from sat.providers.prices import batch_price, cost_usd, direct_price
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def _sum(stage: str, method: str, lines: Sequence[Line]) -> Line:
 class _Tariff:
     def __init__(self, setup: Setup) -> None:
         experiment, problems = setup.experiment, setup.problems
-        self._direct = find_prices(experiment.used_models)
+        self._direct = {m.name: direct_price(m) for m in experiment.used_models}
         self._batch = {m.name: batch_price(m) for m in experiment.used_models if m.batch}
         tested = sum(problems.test_sizes.values()) * experiment.evaluate.repeats
         self._test_openings = tested / (tested + len(problems.train))

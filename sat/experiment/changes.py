@@ -22,6 +22,7 @@ OPERATIONAL = {
     "headers_env",
     "api",
     "batch",
+    "flex",
 }
 # These say where something is kept. What they hold is compared instead.
 LOCATIONS = {*SELECTING, "grader", "bank"}

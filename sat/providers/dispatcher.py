@@ -45,6 +45,7 @@ class _Route:
     price: Price | None
     base_url: str
     key_variable: str | None
+    flex: bool
 
 
 class Dispatcher:
@@ -81,7 +82,9 @@ class Dispatcher:
             lane = Lane(endpoint, model.concurrency or concurrency)
             price = prices.get(model.name)
             client = Client(model, price, self.scrub, capped=budget_usd is not None)
-            self._routes[model.name] = _Route(client, lane, price, base_url, key_variable)
+            self._routes[model.name] = _Route(
+                client, lane, price, base_url, key_variable, model.flex
+            )
         lanes = [route.lane for route in self._routes.values()]
         exhausted = (lambda: None) if on_demand else self.out_of_budget
         self._slots = Slots(lanes, concurrency, self.budget, exhausted, staggered=not on_demand)
@@ -217,6 +220,8 @@ class Dispatcher:
         """Worded once for each cause: a provider's messages differ in their ids and counts."""
         endpoint = route.lane.endpoint
         text = f"{fault.describe(endpoint.label)} {fault.advise(route.key_variable)}"
+        if route.flex and fault.reason == "throttled":
+            text += " If flex has no capacity, resume with flex = false."
         return self._causes.setdefault((endpoint, fault.reason), text)
 
     def _announce(self, route: _Route, fault: Fault, wait_s: float) -> None:

@@ -1,5 +1,6 @@
 """A model as the experiment file describes it."""
 
+import operator
 import re
 from collections.abc import Iterator
 from typing import Any, Literal, Self
@@ -106,6 +107,8 @@ class Model(Settings):
     concurrency: int | None = Field(default=None, ge=1)
     timeout_s: float | None = Field(default=None, gt=0)
     batch: bool = False
+    # Recorded only if set, so that runs from before it existed compare as equal.
+    flex: bool = Field(default=False, exclude_if=operator.not_)
     price: Price | None = None
     extra: dict[str, JsonValue] = Field(default_factory=dict)
 
@@ -183,6 +186,10 @@ class Model(Settings):
             raise ValueError('batch needs provider = "openai", "anthropic" or "gemini"')
         if self.batch and isinstance(self.base_url, tuple):
             raise ValueError("batch needs a single base_url")
+        if self.flex and self.provider != "openai":
+            raise ValueError('flex needs provider = "openai"')
+        if self.flex and "service_tier" in self.extra:
+            raise ValueError("flex chooses the service tier. Remove extra.service_tier")
         if self.api == "responses":
             if self.provider in ("anthropic", "gemini", "ollama"):
                 raise ValueError(f"{self.provider} has no Responses API here. Remove api")

@@ -7,7 +7,7 @@ from urllib.parse import urlencode, urlsplit
 from ledger.errors import BadInput
 from sat.providers.catalog import provider_of
 from sat.providers.model import Model, Price
-from sat.providers.prices import is_deprecated
+from sat.providers.prices import has_flex, is_deprecated
 
 _KEY_HEADERS = frozenset({"authorization", "api-key", "x-api-key", "x-goog-api-key"})
 # Arguments of the providers' SDKs, which look like fields of a request.
@@ -116,5 +116,7 @@ def _wrong_settings(model: Model) -> Iterator[str]:
     for field, advice in _SDK_ARGUMENTS.items():
         if field in model.extra:
             yield f"extra.{field} would be sent in the body, where it does nothing. {advice}."
+    if model.flex and has_flex(model) is False:
+        yield f"{model.model} has no flex tier in the price list. Use batch = true instead."
     if model.temperature is not None and not provider_of(model).takes_temperature(model):
         yield f"{model.model} accepts no temperature. Remove that key."

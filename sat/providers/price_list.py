@@ -25,16 +25,16 @@ def listing(provider_id: str, name: str) -> types.ModelInfo | None:
     return None if known.isdisjoint({name, _RELEASE.sub("", name)}) else entry
 
 
-def listed_price(provider_id: str, name: str, *, batched: bool = False) -> Price | None:
+def listed_price(provider_id: str, name: str, variant: dict[str, str] | None) -> Price | None:
     """The model's price per token at the dearest hour of the day, if it has one."""
     if (entry := listing(provider_id, name)) is None:
         return None
     source = f"{provider_id}/{entry.id} in genai-prices {genai_prices.__version__}"
     if name.endswith(":free"):
         return Price(input=0, output=0, source=source)
-    now, context = datetime.now(UTC), {"processing": "batch"} if batched else None
+    now = datetime.now(UTC)
     listed = max(
-        (entry.get_prices(now + timedelta(hours=hours), context) for hours in range(24)),
+        (entry.get_prices(now + timedelta(hours=hours), variant) for hours in range(24)),
         key=lambda prices: _rate(prices.output_mtok, 0) or 0,
     )
     other_charges = listed.requests_kcount or listed.output_reasoning_mtok

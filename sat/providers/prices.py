@@ -9,21 +9,30 @@ from sat.providers.model import Model, Price, Rates
 _TEMPLATE_TOKENS = 256
 # With one of these in `extra`, the standard price may not be the one charged.
 _REPRICING = frozenset({"service_tier", "serviceTier", "speed", "inference_geo", "cache_control"})
+_BATCH, _FLEX = {"processing": "batch"}, {"service_tier": "flex"}  # variants in genai-prices
 
 
 def find_prices(models: Sequence[Model]) -> dict[str, Price | None]:
-    """Each model's price by its name in the experiment; None where it is unknown."""
-    return {model.name: model.price or _standard_price(model) for model in models}
+    """Each model's standard price by its name in the experiment; None where it is unknown."""
+    return {model.name: model.price or _listed(model) for model in models}
 
 
 def batch_price(model: Model) -> Price | None:
-    """The listed rates for batches, or else half of the usual ones."""
-    price = model.price or _standard_price(model)
-    listed = None if model.price else _standard_price(model, batched=True)
-    if price is None:
-        return None
-    price = listed if listed and listed != price else _adjusted(price, _halves)
-    return _with_lasting_writes(price) if model.provider == "anthropic" else price
+    price = _discounted(model, _BATCH)
+    return _with_lasting_writes(price) if price and model.provider == "anthropic" else price
+
+
+def direct_price(model: Model) -> Price | None:
+    """What a call outside a batch costs, if it is served by the tier that was asked for."""
+    return _discounted(model, _FLEX) if model.flex else model.price or _listed(model)
+
+
+def has_flex(model: Model) -> bool | None:
+    """By the price list. None if the model is not in it."""
+    if model.provider != "openai":
+        return False
+    bare = model.model_copy(update={"extra": {}})
+    return None if (usual := _listed(bare)) is None else _listed(bare, _FLEX) != usual
 
 
 def cost_usd(
@@ -74,7 +83,15 @@ def _rates_up_to(price: Price, input_tokens: float) -> list[Rates]:
     return [price, *sorted(reached, key=lambda tier: tier.above_tokens)]
 
 
-def _standard_price(model: Model, *, batched: bool = False) -> Price | None:
+def _discounted(model: Model, variant: dict[str, str]) -> Price | None:
+    """The variant's listed rates, or else half of the standard ones."""
+    if (price := model.price or _listed(model)) is None:
+        return None
+    listed = None if model.price else _listed(model, variant)
+    return listed if listed and listed != price else _adjusted(price, _halves)
+
+
+def _listed(model: Model, variant: dict[str, str] | None = None) -> Price | None:
     if model.provider == "ollama":
         return Price(input=0, output=0, source="ollama runs locally")
     price_list = provider_of(model).price_list
@@ -82,7 +99,7 @@ def _standard_price(model: Model, *, batched: bool = False) -> Price | None:
         return None
     from sat.providers.price_list import listed_price
 
-    price = listed_price(price_list, model.model, batched=batched)
+    price = listed_price(price_list, model.model, variant)
     match model.extra:
         case {"prompt_cache_options": {"ttl": "12h"}} if price:
             return _with_lasting_writes(price)

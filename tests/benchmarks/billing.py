@@ -14,7 +14,7 @@ from collections import Counter, defaultdict
 from datetime import UTC, datetime
 from functools import cache
 from importlib.resources import files
-from itertools import accumulate
+from itertools import accumulate, product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -26,7 +26,7 @@ from tests.hosted import Hosted
 from tests.scripted import default_script
 
 PRESET = tomllib.loads((files("sat.presets") / "math.toml").read_text())
-TEST_PROBLEMS = 15 + 30 + 30 + 33 + 114
+TEST_PROBLEMS, SEEDS = 15 + 30 + 30 + 33 + 114, len(PRESET["sweep"]["seed"])
 SHOWN_TOKENS, SHORTEST_CACHED = 1000, 1024  # the first is what `plan` guesses
 REASONING_TOKENS = 1500  # for each call to OpenAI, in the figures that count reasoning
 HIT_RATES = (0.3, 0.64, 0.98)  # in batches: the ends and the middle of Anthropic's published range
@@ -104,10 +104,11 @@ class Bill:
         marked, output = lengths[reach] if marks else 0, tokens(text)
         rest = (lengths[-1] - marked) * rate["input"] + output * rate["output"]
         hit = read * rate["cache_read"] + (marked - read) * rate[writing]
-        for chance in HIT_RATES:
+        for chance in *HIT_RATES, 1:
             miss = 1 - chance if batched else 0
             self.usd[chance] += rest + (1 - miss) * hit + miss * marked * rate[writing]
         self.usd["no cache"] += lengths[-1] * rate["input"] + output * rate["output"]
+        self.usd["output"] += output * rate["output"]
         self.usd["reasoning"] += REASONING_TOKENS * rate["output"] * (provider == "openai")
         self.calls += 1
         read = round(read * HIT_RATES[1]) if batched else read
@@ -116,7 +117,7 @@ class Bill:
 
 def sent_by(model, *, batch, flex):
     if flex and model["provider"] == "openai":
-        return {"extra": {"service_tier": "flex"}}
+        return {"flex": True}
     return {"batch": batch and model["provider"] != "openrouter"}
 
 
@@ -147,18 +148,17 @@ def testing(*, batch, flex=False, **evaluate):
     return billed(len(CHANCES), batch=batch, flex=flex, evaluate=evaluate, demonstrability=panel)
 
 
-def total(learned, tested, *columns):
+def total(learned, tested, *columns, learnings=SEEDS):
     scale = TEST_PROBLEMS / len(CHANCES)
-    one_seed = sum(learned.usd[column] + tested.usd[column] * scale for column in columns)
-    return one_seed * len(PRESET["sweep"]["seed"])
+    return sum(learned.usd[each] * learnings + tested.usd[each] * scale * SEEDS for each in columns)
 
 
 def print_parts(learned, tested):
     """In calls, tokens and dollars, for all three seeds."""
-    seeds, scale = len(PRESET["sweep"]["seed"]), TEST_PROBLEMS / len(CHANCES)
+    scale = TEST_PROBLEMS / len(CHANCES)
     for key in "part", "member":
         sums = defaultdict(Counter)
-        for bill, times in (learned, seeds), (tested, seeds * scale):
+        for bill, times in (learned, SEEDS), (tested, SEEDS * scale):
             for row in bill.parts:
                 sums[row[key]].update({name: row[name] * times for name in list(row)[2:]})
         for name, amounts in sorted(sums.items(), key=lambda each: -each[1]["usd"]):
@@ -177,11 +177,15 @@ if __name__ == "__main__":
         "flex": (flexed, testing(batch=True, flex=True)),
         "flex, stop_when_ahead = 3": (flexed, testing(batch=True, flex=True, stop_when_ahead=3)),
     }
-    for extra in (), ("reasoning",):
-        literal = total(exhaustive, fresh, "no cache", *extra)
-        print(*extra, f"literal: ${literal:,.0f}; ours, at hit rates of {HIT_RATES}:")
+    designs = {SEEDS: "Three seeds", 1: "One learning and three repeats of the test set"}
+    for learnings, extra in product(designs, [(), ("reasoning",)]):
+        literal = total(exhaustive, fresh, "no cache", *extra, learnings=learnings)
+        print(designs[learnings], *extra, f"literal ${literal:,.0f}", sep="; ")
+        print(f"  at batch hit rates of {HIT_RATES}, then at 1, then with all input free")
         for name, bills in ours.items():
-            costs = [total(*bills, chance, *extra) for chance in HIT_RATES]
+            columns = *HIT_RATES, 1, "output"
+            costs = [total(*bills, each, *extra, learnings=learnings) for each in columns]
             print(f"  {name}:", *(f"${usd:,.0f} ({literal / usd:.2f}×)" for usd in costs))
-    print("With batches and no reasoning, by the product's own ledger:")
-    print_parts(*ours["batch"])
+    for name in "batch", "flex, stop_when_ahead = 3":
+        print(f"Three seeds with {name} and no reasoning, by the product's own ledger:")
+        print_parts(*ours[name])

@@ -216,6 +216,34 @@ def test_strategies_mark_one_prefix_for_the_cache(lab, hosted, openings, last_ma
     assert "Go" not in marked
 
 
+def test_with_flex_too_the_test_set_is_batched_and_learning_goes_by_flex(lab, hosted):
+    lab.learning(rounds=1, problems=2)
+    lab.configure(team=[hosted.member(name, "openai", **PRICED) for name in "abc"])
+    lab.run("name=standard")
+    lab.every_member(batch=True, flex=True)
+
+    lab.run()
+
+    costs = lab.column("select sum(cost_usd) from calls group by run, split order by run, split")
+    assert costs[2:] == pytest.approx([usd / 2 for usd in costs[:2]])
+    lines = [line for job in hosted.jobs.values() for _, line in unspooled(job.lines)]
+    assert lines and not any("service_tier" in line for line in lines)
+
+
+def test_flex_may_change_on_resume_and_is_no_part_of_a_models_identity(lab, hosted):
+    alone(lab, hosted, "openai")
+    lab.every_member(batch=False, flex=True)
+    hosted.script = lambda asked: Status(429) if asked.truth == 1000 else None
+    assert "flex = false" in lab.fails(3, *RUN, "--set=retries=0")
+    hosted.script = lambda asked: None
+
+    lab.run("team.a.flex=false")
+
+    assert "6 reused" in lab.ok(*RUN, OTHER, "--reuse")
+    assert set(hosted.served.values()) == {1}
+    lab.ok("replay", "sums")
+
+
 def test_a_smoke_test_is_direct(lab, hosted):
     alone(lab, hosted, "anthropic")
 

@@ -176,6 +176,20 @@ def test_a_plan_offers_cheaper_settings_that_work_and_says_what_it_could_detect(
     assert "about 14 points" in shown  # 2.8 * sqrt(0.2 / 80)
 
 
+def test_a_plan_offers_flex_to_the_models_that_have_it_and_prices_learning_by_it(lab):
+    lab.learning()
+    lab.every_member(provider="openai", model="gpt-6-luna")
+
+    offered = [
+        re.search(r"The same procedure costs .*\n(.*)", lab.ok("plan", "experiment.toml", *more))[1]
+        for more in ([], ["--set=team.c.model=gpt-6.2-sol"])
+    ]
+
+    assert re.findall(r"team\.(\S+)=true", offered[1]) == ["a.flex", "b.flex", "c.batch"]
+    cheaper = total(lab, *offered[0].split())
+    assert cheaper["cost_usd"] == pytest.approx(total(lab)["cost_usd"] / 2)
+
+
 def test_a_run_with_a_method_of_ones_own_can_serve_as_a_pilot(lab):
     lab.write("own.py", "async def first(task):\n    return task.openings[0]\n")
     lab.configure(methods={"first": "own.py:first"}, evaluate={"methods": ["first"]})

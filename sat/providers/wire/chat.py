@@ -59,6 +59,7 @@ class ChatCompletions(WireFormat):
     def read(self, data: Json, draft: Draft) -> None:
         draft.model = data.get("model") or draft.model
         draft.fingerprint = data.get("system_fingerprint") or draft.fingerprint
+        draft.service_tier = data.get("service_tier") or draft.service_tier
         draft.usage = data.get("usage") or draft.usage
         if not data.get("choices"):
             return

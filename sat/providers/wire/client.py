@@ -38,6 +38,7 @@ HEADERS = {
     "user-agent": "sat-ledger",
 }
 _DEADLINE_S = 1800.0
+_FLEX_WAIT_S = 900.0  # for capacity, as OpenAI asks
 _CONNECT_S = 10.0
 _LONGEST_UNSTREAMED_TOKENS = 4096
 _SMALLEST_OLLAMA_WINDOW = 2048
@@ -53,7 +54,7 @@ class Client:
         self.encoder = Encoder(model, price if capped else None)
         self._format = self.encoder.format
         self._decoder = Decoder(model, price, self._format, scrub)
-        self._deadline_s = model.timeout_s or _DEADLINE_S
+        self._deadline_s = (model.timeout_s or _DEADLINE_S) + (_FLEX_WAIT_S if model.flex else 0)
         self._timeout = {"timeout": {"connect": min(_CONNECT_S, self._deadline_s / 2)}}
         self._replicas = Replicas(bases := base_urls(model))
         self._urls = {

@@ -24,7 +24,7 @@ _OUTCOMES: dict[Finish, str] = {
         r"|requires moderation|flagged_input|prompt was flagged"
     ),
 }
-_RATE_LIMIT = r"rate.?limit|per.min|\btpm\b|overloaded|resource.exhausted"
+_RATE_LIMIT = r"rate.?limit|per.min|\btpm\b|overloaded|resource.(exhausted|unavailable)"
 # With any of these, it is the service that failed, whatever else the error mentions.
 _TROUBLE = rf"{_RATE_LIMIT}|quota|unavailable|timed out|(server|api|filter)_error"
 _NO_CREDIT = (

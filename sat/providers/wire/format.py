@@ -37,6 +37,7 @@ class Draft:
     usage: Json = field(default_factory=dict)
     model: str | None = None
     fingerprint: str | None = None
+    service_tier: str | None = None
     continuation: str | None = None  # the provider's token for asking for the rest
     ending: tuple[Finish, str] | None = None  # an outcome that stands whatever else is said
     turned_away: bool = False  # before any work was done, so the usage is known to be none

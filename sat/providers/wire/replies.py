@@ -10,7 +10,7 @@ import orjson
 from sat.providers.exchange import Finish, Reply, Role
 from sat.providers.faults import Fault
 from sat.providers.model import Model, Price
-from sat.providers.prices import cost_usd
+from sat.providers.prices import cost_usd, direct_price
 from sat.providers.wire.errors import ErrorInReply, fault_of, message_of, outcome_of
 from sat.providers.wire.format import Draft, Json, Usage, WireFormat
 from sat.providers.wire.network import MAX_REPLY_BYTES, Oversized
@@ -30,6 +30,7 @@ class Decoder:
         self, model: Model, price: Price | None, form: WireFormat, scrub: Scrubber
     ) -> None:
         self._model, self._price, self._format, self._scrub = model, price, form, scrub
+        self._flex_price = direct_price(model) if model.flex and not form.batched else price
 
     def take(self, data: Json, draft: Draft) -> None:
         """Add a whole reply, or one event of a stream, to the draft."""
@@ -73,7 +74,7 @@ class Decoder:
             cache_write_tokens=usage.cache_write_tokens,
             output_tokens=usage.output_tokens,
             reasoning_tokens=usage.reasoning_tokens,
-            cost_usd=self._cost_usd(usage),
+            cost_usd=self._cost_usd(usage, draft.service_tier),
             latency_ms=draft.latency_ms,
             served_by=None if draft.model == self._model.model else brief(draft.model),
             request_id=brief(draft.request_id),
@@ -96,15 +97,16 @@ class Decoder:
         skipped = ", ".join(sorted(draft.unknown_blocks))
         return "stop" if text.strip() else "empty", skipped and f"skipped blocks: {skipped}"
 
-    def _cost_usd(self, usage: Usage) -> float | None:
+    def _cost_usd(self, usage: Usage, tier: str | None) -> float | None:
+        """A call that asked for flex may have been served, and billed, as a standard one."""
         if usage.cost_usd is not None and self._model.price is None:
             return usage.cost_usd
-        if self._price is None:
+        if (price := self._flex_price if tier == "flex" else self._price) is None:
             return None
         if usage.input_tokens is None or usage.output_tokens is None:
-            return 0.0 if self._price.free else None
+            return 0.0 if price.free else None
         return cost_usd(
-            self._price,
+            price,
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
             cached_tokens=usage.cached_tokens or 0,

@@ -44,6 +44,8 @@ class Encoder:
         self._takes_temperature = self._provider.takes_temperature(model)
         self._ignores_temperature = self._provider.ignores_temperature(model)
         self._extra = _overlay(self._provider.defaults, model.extra)
+        if model.flex and not batched:
+            self._extra["service_tier"] = "flex"
         if highest_price and self._provider.routes:
             limit = {"prompt": str(highest_price.input), "completion": str(highest_price.output)}
             self._extra = _overlay({"provider": {"max_price": limit}}, self._extra)

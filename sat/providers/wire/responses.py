@@ -69,6 +69,7 @@ def _read_response(response: Json, draft: Draft) -> None:
     if response.get("error"):
         raise ErrorInReply(response)
     draft.model, draft.usage = response.get("model"), response.get("usage") or {}
+    draft.service_tier = response.get("service_tier")
     cut_short = (response.get("incomplete_details") or {}).get("reason")
     draft.stop_reason = cut_short or response.get("status")
     for item in response["output"]:
