@@ -1,7 +1,7 @@
 """Reading one run's events."""
 
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -33,7 +33,7 @@ class Row(NamedTuple):
         return ids
 
 
-_as_row: Callable[[Any], Row] = partial(tuple.__new__, Row)  # three times as quick as `_make`
+as_row: Callable[[Any], Row] = partial(tuple.__new__, Row)  # three times as quick as `_make`
 
 
 class Run:
@@ -67,7 +67,7 @@ class Run:
     def outcome(self, path: str) -> Row | None:
         """The one outcome recorded for a step."""
         row = self.db.execute(OUTCOME, (self.id, path)).fetchone()
-        return _as_row(row) if row else None
+        return as_row(row) if row else None
 
     def outcomes_under(self, path: str, *types: str) -> list[Row]:
         """Those of the steps below a path, in order."""
@@ -76,7 +76,7 @@ class Run:
             f"and path > ? and path < ? and type in ({', '.join('?' * len(types))})"
         )
         below = (f"{path}/", f"{path}0")  # "0" follows "/"
-        return sorted(map(_as_row, self.db.execute(query, (self.id, *below, *types))))
+        return sorted(map(as_row, self.db.execute(query, (self.id, *below, *types))))
 
     def rows(
         self, *types: str, start: int = 1, end: int | None = None, outcomes: bool = False
@@ -90,8 +90,12 @@ class Run:
         )
         end = self.head.seq if end is None else end
         while page := self.db.execute(query, (self.id, start, end, *types)).fetchall():
-            yield from map(_as_row, page)
+            yield from map(as_row, page)
             start = page[-1][0] + 1
+
+    def scan(self, start: int, end: int) -> Iterable[Row]:
+        """The outcomes among these events."""
+        return self.rows(start=start, end=end, outcomes=True)
 
     def payloads(self, *types: str, start: int, end: int) -> Iterator[tuple[str, str, str]]:
         """Quicker than `rows`: just type, path and payload, for a caller that writes nothing."""
@@ -116,4 +120,4 @@ class Run:
     def _one(self, clause: str, *values: object) -> Row | None:
         query = f"select {COLUMNS} from events where run = ? {clause}"
         row = self.db.execute(query, (self.id, *values)).fetchone()
-        return _as_row(row) if row else None
+        return as_row(row) if row else None

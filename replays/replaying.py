@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
-from ledger.chain import Verified, verify
+from ledger.chain import Verified, Verifying
 from ledger.errors import BadInput, CheckFailed
 from ledger.runs import Run
 from replays.engine import Engine
 from replays.engine.playback import Playback
 from replays.engine.scheduling import Scheduler
-from replays.outcomes import GradeChange, ReplayOutcome
+from replays.outcomes import ReplayOutcome
 from replays.recording import Recording
 from replays.regrading import Regrading
 from sat.events import EVENTS, RunFinished
@@ -30,14 +30,39 @@ async def replay_run(
     digest: str | None = None,
     code: Mapping[str, GraderCode] | None = None,
 ) -> ReplayOutcome:
-    verified, recording = verify(run, digest), Recording(run)
-    counts = _check_kinds(recording, verified)
+    run = Verifying(run, digest)
+    if methods or code:  # the user's code may act on what it is given
+        run.finish()
+    try:
+        playback, regrading = await _play(Recording(run), methods, code or {}, regrade=regrade)
+    finally:  # where the record is at fault, that is the cause to name
+        verified = run.finish()
+        counts = _check_kinds(Recording(run), verified)
+    playback.check_all_used(sum(n for type, n in counts.items() if EVENTS[type].outcome))
+    if regrading:
+        regrading.check_requests()
+    return ReplayOutcome(
+        run.name,
+        verified.digest,
+        verified.events,
+        counts["ReplyReceived"],
+        is_finished(run.head),
+        tuple(regrading.changes.values()) if regrading else (),
+        notices=tuple(edit_notices(run)),
+    )
+
+
+async def _play(
+    recording: Recording,
+    methods: Mapping[str, Method],
+    code: Mapping[str, GraderCode],
+    *,
+    regrade: bool,
+) -> tuple[Playback, Regrading | None]:
+    run = recording.run
     if recording.grows:
         methods = {name: _pending_on_error(method) for name, method in methods.items()}
-    setup, finished = (
-        replace(recording.setup(methods), code=code or {}),
-        run.head.type == "RunFinished",
-    )
+    setup = replace(recording.setup(methods), code=code)
     for name in setup.experiment.evaluate.methods:
         if name in setup.experiment.methods and name not in methods:
             raise BadInput(
@@ -45,28 +70,14 @@ async def replay_run(
                 f"If you have it and trust it, add --method {name}=FILE.py:FUNCTION. "
                 "The chain verifies, and queries work without it."
             )
-    playback = Playback(recording.history, complete=finished)
-    changes: tuple[GradeChange, ...] = ()
+    playback = Playback(recording.history, complete=run.head.type == "RunFinished")
     async with Graders() as graders:
         regrading = Regrading(playback, graders) if regrade else None
         engine = Engine([regrading or playback], Scheduler())
         with suppress(Pending):
             await setup.procedure(engine).run()
             engine.note("finish", RunFinished())
-    playback.check_all_used(sum(n for type, n in counts.items() if EVENTS[type].outcome))
-    if regrading:
-        regrading.check_requests()
-        changes = tuple(regrading.changes.values())
-    calls = counts["ReplyReceived"]
-    return ReplayOutcome(
-        run.name,
-        verified.digest,
-        verified.events,
-        calls,
-        is_finished(run.head),
-        changes,
-        notices=tuple(edit_notices(run)),
-    )
+    return playback, regrading
 
 
 def _pending_on_error(method: Method) -> Method:

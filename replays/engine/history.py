@@ -53,7 +53,7 @@ class History:
         start, self._next_seq = max(self._next_seq, seq - READ_AHEAD // 2), seq + PAGE
         if len(self._ahead) > READ_AHEAD:
             self._ahead = dict(islice(self._ahead.items(), READ_AHEAD // 2, None))
-        rows = self.run.rows(start=start, end=self._next_seq - 1, outcomes=True)
+        rows = self.run.scan(start, self._next_seq - 1)
         self._ahead.update({row.path: row for row in rows if row.seq != seq})
 
     @cached_property

@@ -50,6 +50,14 @@ def test_a_changed_byte_fails_and_names_the_place(finished, command, edit):
     assert f"altered at event {seq} ({path})" in finished.fails(1, command)
 
 
+def test_a_change_is_found_in_an_event_that_replay_has_no_use_for(finished):
+    with finished.tampering() as db:
+        [(seq,)] = db.execute("select max(seq) from events where type = 'RequestSent'")
+        db.execute("update events set payload = payload || ' ' where seq = ?", (seq,))
+
+    assert f"altered at event {seq} " in finished.fails(1, "replay")
+
+
 def test_an_altered_prompt_diverges_with_the_step_and_a_diff(finished):
     with finished.tampering(rechain=True) as db:
         db.execute("update events set payload = replace(payload, 'for mistakes', 'for blunders')")

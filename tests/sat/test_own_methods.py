@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from replays.engine import history
+
 DOCS = (Path(__file__).parents[2] / "docs" / "python.md").read_text(encoding="utf-8")
 [EXAMPLE] = re.findall(r"```python\n(# critic.py.*?)```", DOCS, re.DOTALL)
 
@@ -40,6 +42,17 @@ def test_a_recording_never_causes_code_to_load(critic):
     assert "Left out" in critic.ok("extract", "--out", "files")
     critic.ok("fork", "sums", "files/experiment.toml", "--offline")
     assert not (critic.folder / "loaded").exists()
+
+
+def test_a_method_of_ones_own_is_given_nothing_from_an_altered_run(critic, monkeypatch):
+    monkeypatch.setattr(history, "PAGE", 1)  # so that replay reads no further than it must
+    critic.run()
+    critic.write("critic.py", "async def critic(task):\n    open('ran', 'w').close()")
+    with critic.tampering() as db:
+        db.execute("update events set payload = '{ }' where type = 'RunFinished'")
+
+    assert "was altered" in critic.fails(1, "replay", "--method", "critic=critic.py")
+    assert not (critic.folder / "ran").exists()
 
 
 def test_changed_code_cannot_pass_off_old_replies_as_its_own(critic):
