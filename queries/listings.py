@@ -13,8 +13,8 @@ from ledger.store import Ledger
 from queries.catalog import public_views
 from queries.tables import Format, Table
 from sat.display import counted, dollars
-from sat.runs import Marks, is_finished, start_of
-from sat.totals import Totals, readable
+from sat.runs import Marks, is_finished, readable, start_of
+from sat.totals import Totals
 
 _COUNTED: dict[tuple[Path, int], tuple[int, str, str]] = {}  # as far as an event, and its digest
 

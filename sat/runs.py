@@ -1,12 +1,13 @@
 """Which run a command means."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import orjson
 
 from ledger.bundles import ledger_or_bundle
-from ledger.errors import BadInput
+from ledger.errors import BadInput, CheckFailed
 from ledger.runs import Row, Run
 from ledger.store import FilePath, Ledger
 from ledger.sweeps import Sweep
@@ -60,9 +61,26 @@ def is_finished(head: Row) -> bool:
     return rests or head.type == "RunFinished"
 
 
+@contextmanager
+def readable(run: Run) -> Iterator[None]:
+    """An imported run may hold anything, so long as its hashes agree."""
+    try:
+        yield
+    except (LookupError, ValueError, TypeError, AttributeError, OverflowError) as error:
+        raise CheckFailed(
+            f"Run {run.name!r} cannot be read ({error!r}). Check it with `sat replay`, "
+            "or put it aside with `sat hide`."
+        ) from None
+
+
 def start_of(run: Run) -> Json:
     """The fields of its `RunStarted`, without the time that it takes to import pydantic."""
-    return next((orjson.loads(row.payload) for row in upcast(run, run.rows(end=1))), {})
+    with readable(run):
+        for row in upcast(run, run.rows("RunStarted", end=1)):
+            if "experiment" not in (start := orjson.loads(row.payload)):
+                raise LookupError("experiment")
+            return dict(start)
+    return {}
 
 
 def refuse_labelling(run: Run) -> Run:

@@ -3,8 +3,8 @@
 Writers store them as they leave, and a reader adds only the events since.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from typing import Self
 
@@ -15,6 +15,7 @@ from ledger.errors import CheckFailed
 from ledger.notes import note
 from ledger.runs import Run
 from ledger.store import FilePath, Ledger, writing
+from sat.runs import readable
 
 ANSWERS = ("AnswerGiven", "ConversationLabelled")
 COUNTED = ("RequestSent", "AttemptFailed", "ReplyReceived", *ANSWERS, "RunResumed", "QuestionAsked")
@@ -80,18 +81,6 @@ class Totals:
             else:
                 self.cost_usd += reply.get("cost_usd", 0.0)
                 self.unknown_cost_calls += "cost_usd" not in reply
-
-
-@contextmanager
-def readable(run: Run) -> Iterator[None]:
-    """An imported run may hold anything, so long as its hashes agree."""
-    try:
-        yield
-    except (LookupError, ValueError, TypeError, AttributeError, OverflowError) as error:
-        raise CheckFailed(
-            f"Run {run.name!r} cannot be read ({error!r}). Check it with `sat replay`, "
-            "or put it aside with `sat hide`."
-        ) from None
 
 
 def store_totals(ledger: Ledger, runs: Iterable[Run]) -> None:

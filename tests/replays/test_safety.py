@@ -147,3 +147,13 @@ def test_input_past_a_limit_is_refused_quickly_in_little_memory(lab, write, mess
 
     assert process.returncode == 2
     assert not lab.ledger.exists()
+
+
+@pytest.mark.parametrize("payload", ["nonsense", "[]", '{"prompts": {}}'])
+def test_a_start_that_makes_no_sense_is_refused_in_words(lab, payload):
+    lab.run()
+    with lab.tampering(rechain=True) as db:
+        db.execute("update events set payload = ? where seq = 1", (payload,))
+
+    for command in ("results", "runs", "replay", "verify"):
+        assert "Run 'sums' cannot be read" in lab.fails(1, command)
