@@ -25,6 +25,8 @@ USAGE = (
     "unknown_cost_calls",
 )
 COUNTS = ("n", "correct", "unanswered", "pending", "faulted")
+JUDGED_VOTES = """select distinct benchmark, method from judgements
+                  where run = $run and (pool = 'vote' or pool like '%/vote')"""
 
 
 @dataclass(frozen=True)
@@ -78,18 +80,9 @@ class RunResults:
         self.best: dict[str, str | None] = {
             r["benchmark"]: r["best_member"] for r in rows("oracle")
         }
-        self._judged = (
-            {
-                (row["benchmark"], row["method"])
-                for row in reader.rows(
-                    """select distinct benchmark, method from judgements
-                   where run = $run and (pool = 'vote' or pool like '%/vote')""",
-                    run=run,
-                )
-            }
-            if any(b.get("response") == "open" for b in settings)
-            else set()
-        )
+        has_open_responses = any(b.get("response") == "open" for b in settings)
+        judged = reader.rows(JUDGED_VOTES, run=run) if has_open_responses else []
+        self._judged = {(row["benchmark"], row["method"]) for row in judged}
         self._facts: dict[tuple[str, str], Record] = defaultdict(dict)
         for row in (*rows("accuracy"), *self.costs):
             self._facts[row["benchmark"], row["method"]] |= row

@@ -13,13 +13,10 @@ PATH_SLOTS = 1 << 22
 
 
 class Journal:
-    """Tells a listener of each event, and keeps none."""
-
-    def __init__(self, listener: Callable[[str, Event], None]) -> None:
-        self._listener = listener
+    """This one keeps nothing."""
 
     def write(self, path: str, event: Event, texts: Sequence[Text] = ()) -> None:
-        self._listener(path, event)
+        """Return at once. It is on disk only when `saved` has returned."""
 
     async def saved(self) -> None:
         """Wait until all that was written is on disk."""
@@ -29,7 +26,7 @@ class LedgerJournal(Journal):
     """Appends to a run. Order is kept, so an event is on disk before any later one is."""
 
     def __init__(self, run: Run, listener: Callable[[str, Event], None]) -> None:
-        super().__init__(listener)
+        self._listener = listener
         self.unsaved: dict[str, tuple[Any, Sequence[Text]]] = {}  # outcomes, by path
         self.appender = Appender(run, on_commit=self.unsaved.clear)
         self._resumed = any(run.rows(outcomes=True))

@@ -1,6 +1,6 @@
 """Which of two solutions a model prefers, asked in both orders so that position cancels."""
 
-from typing import Annotated, ClassVar, NamedTuple, Protocol
+from typing import Annotated, ClassVar, NamedTuple
 
 from ledger.texts import Text
 from sat.events import PreferenceStated
@@ -8,6 +8,7 @@ from sat.providers.model import Model
 from sat.teamwork.forms import Among, Form, Offers, Words, at_most
 from sat.teamwork.structured import SHORT_REPLY_TOKENS, ask_for
 from sat.teamwork.task import Task
+from sat.teamwork.turn import Turn
 
 
 class Preference(Form):
@@ -18,16 +19,12 @@ class Preference(Form):
     choice: Annotated[str, Among("sides")]
 
 
-class Solution(Protocol):
-    @property
-    def path(self) -> str: ...
-    @property
-    def text(self) -> Text: ...
-
-
 class Recalled(NamedTuple):
     path: str
     text: Text
+
+
+Solution = Turn | Recalled
 
 
 async def compare(task: Task, model: Model, one: Solution, other: Solution) -> list[str | None]:
