@@ -5,6 +5,8 @@
 The preset's team runs against a loopback server that bills by genai-prices and by the providers'
 published cache rules, with none of the product's own pricing. Learning runs at full size. The test
 set is a sample, run with the published bank and scaled up. docs/costs.md lists what is assumed.
+
+A perfect cache, which no provider offers, holds all that it has seen and charges nothing to write.
 """
 
 import os
@@ -86,6 +88,7 @@ def breakpoints(provider, request, marks):
 class Bill:
     def __init__(self):
         self.usd, self.stored, self.calls = Counter(), set(), 0
+        self.seen = set()  # every prefix, whether or not it was marked
         self.parts = []  # by the run's own ledger, at the middle hit rate
 
     def __call__(self, _, request, asked, text, batched):
@@ -108,6 +111,13 @@ class Bill:
             miss = 1 - chance if batched else 0
             self.usd[chance] += rest + (1 - miss) * hit + miss * marked * rate[writing]
         self.usd["no cache"] += lengths[-1] * rate["input"] + output * rate["output"]
+        seen = max((n for n, p in zip(lengths, prefixes, strict=True) if p in self.seen), default=0)
+        self.seen.update(prefixes)
+        self.usd["perfect cache"] += (
+            seen * rate["cache_read"]
+            + (lengths[-1] - seen) * rate["input"]
+            + output * rate["output"]
+        )
         self.usd["output"] += output * rate["output"]
         self.usd["reasoning"] += REASONING_TOKENS * rate["output"] * (provider == "openai")
         self.calls += 1
@@ -181,9 +191,9 @@ if __name__ == "__main__":
     for learnings, extra in product(designs, [(), ("reasoning",)]):
         literal = total(exhaustive, fresh, "no cache", *extra, learnings=learnings)
         print(designs[learnings], *extra, f"literal ${literal:,.0f}", sep="; ")
-        print(f"  at batch hit rates of {HIT_RATES}, then at 1, then with all input free")
+        print(f"  at batch hit rates of {HIT_RATES}, and 1; with a perfect cache; with input free")
         for name, bills in ours.items():
-            columns = *HIT_RATES, 1, "output"
+            columns = *HIT_RATES, 1, "perfect cache", "output"
             costs = [total(*bills, each, *extra, learnings=learnings) for each in columns]
             print(f"  {name}:", *(f"${usd:,.0f} ({literal / usd:.2f}×)" for usd in costs))
     for name in "batch", "flex, stop_when_ahead = 3":
