@@ -49,6 +49,8 @@ def advice(
     )
     training = counted(len(setup.problems.train), "training problem")
     yield f"{training} and {counted(problems, 'test problem')}. {basis}"
+    if pilot and pilot.whole and pilot.lends_to(experiment) and _has_contest(setup):
+        yield "The range assumes that its openings are used again, by --reuse or in a fork."
     if pilot and (total.cost_usd_high or 0) > WIDE * (total.cost_usd_low or 0):
         yield from _narrowing(setup, lines)
     yield from dict.fromkeys(cautions(models))
@@ -62,12 +64,17 @@ def advice(
     yield _first_request(setup)
 
 
+def _has_contest(setup: Setup) -> bool:
+    """Whether the openings choose a member who then makes more of the calls."""
+    by_best = any(method.needs == "best_member" for method in setup.methods.values())
+    return by_best or bool(setup.problems.train and not setup.experiment.lead)
+
+
 def _narrowing(setup: Setup, lines: Sequence[Line]) -> Iterator[str]:
     """The openings decide who makes most of the calls, and the run needs them anyway."""
     experiment = setup.experiment
-    by_best = any(method.needs == "best_member" for method in setup.methods.values())
     unopened = any(line.stage == "opening" and line.reused < line.calls for line in lines)
-    if unopened and (by_best or (setup.problems.train and not experiment.lead)):
+    if unopened and _has_contest(setup):
         settings = [f"name={setup.title}-openings", "evaluate.methods=[]"]
         settings += ["learn.rounds=0"] if experiment.learning else []
         settings += ["demonstrability="] if experiment.panel else []

@@ -11,7 +11,8 @@ from functools import cache
 from itertools import cycle, islice
 from typing import Literal, NamedTuple
 
-from replays.planning.pilot import DRAWS, Pilot
+from replays.planning.pilot import Pilot
+from replays.planning.ranking import DRAWS, openings_of, winners
 from replays.planning.rehearsal import Reuse
 from replays.planning.traffic import Traffic, Workload, expected_traffic
 from replays.setup import Setup
@@ -21,7 +22,7 @@ from sat.strategy import Strategy
 
 Doubt = Literal["lengths", "calls", "bank", "train", "test", "unforeseen"]
 # Standard errors, as shares of a cost. The pilot gives those of its `train` and `test` problems.
-GUESSED_LENGTHS, GUESSED_CALLS, GUESSED_BANK, UNFORESEEN = 0.55, 0.2, 0.12, 0.04
+GUESSED_LENGTHS, GUESSED_CALLS, GUESSED_BANK, UNFORESEEN = 0.55, 0.2, 0.16, 0.04
 
 
 class Forecast(NamedTuple):
@@ -43,7 +44,7 @@ def scenarios(setup: Setup, reuse: Reuse, pilot: Pilot | None) -> list[Scenario]
         return [Scenario(1, [Forecast(*each, {"lengths": GUESSED_LENGTHS}) for each in guessed])]
     experiment, team, sizes = setup.experiment, setup.experiment.team, setup.problems.test_sizes
     by_best = {name for name, method in setup.methods.items() if method.needs == "best_member"}
-    settled = reuse.lead or _settled_lead(setup, pilot)
+    settled = reuse.lead or _given_lead(setup)
 
     @cache
     def forecasts(member: str) -> list[Forecast]:
@@ -56,8 +57,13 @@ def scenarios(setup: Setup, reuse: Reuse, pilot: Pilot | None) -> list[Scenario]
                 if each.load.method in by_best:
                     yield each._replace(traffic=each.traffic * (size / sum(sizes.values())))
 
-    tests = max(sizes.values()) * experiment.evaluate.repeats
-    rankings = pilot.rankings([*map(pilot.namesake, team)], len(setup.problems.train), tests)
+    largest = max(sizes, key=sizes.__getitem__)
+    tests = (each for each in setup.problems.test() if each.benchmark == largest) if by_best else ()
+    rankings = winners(
+        [pilot.results.get(pilot.namesake(member) or "", {}) for member in team],
+        [openings_of(setup.problems.train), openings_of(tests, experiment.evaluate.repeats)],
+        repeated=pilot.lends_to(experiment),
+    )
     pairs = Counter[tuple[str, str]]()
     for (on_training, on_test), count in rankings.items():
         lead = settled or team[on_training].name
@@ -119,13 +125,12 @@ def _calibrated(
         yield Forecast(load, traffic, errors)
 
 
-def _settled_lead(setup: Setup, pilot: Pilot) -> str | None:
-    """Unless it is named, training chooses it. The same problems will choose the same one."""
-    team, training = setup.experiment.team, [problem.text for problem in setup.problems.train]
-    if setup.experiment.lead or not training:
-        return setup.experiment.lead or team[(setup.bank and setup.bank.lead) or 0].name
-    same_training = training == [problem.text for problem in pilot.setup.problems.train]
-    return next((m.name for m in team if same_training and pilot.namesake(m) == pilot.lead), None)
+def _given_lead(setup: Setup) -> str | None:
+    """None if training is to choose it."""
+    experiment = setup.experiment
+    if experiment.lead or setup.problems.train:
+        return experiment.lead
+    return experiment.team[(setup.bank and setup.bank.lead) or 0].name
 
 
 def _more_calls(
@@ -174,8 +179,11 @@ def _likely_bank(learn: Learn | None, pilot: Pilot) -> Sequence[Strategy] | None
     candidates = [each.size * each.rounds * each.candidates for each in (learn, theirs)]
     bank = pilot.bank
     size = round(len(bank) * (1 + candidates[0]) / (1 + candidates[1]))
-    if len(bank) == theirs.bank_size:
-        size = learn.bank_size
-    if candidates[0] > candidates[1]:  # among more rivals, the initial strategy is seldom picked
-        bank = [strategy for strategy in bank if strategy.name != "initial"] or bank
-    return list(islice(cycle(bank), max(min(size, learn.bank_size), 1)))
+    size = learn.bank_size if len(bank) == theirs.bank_size else min(max(size, 1), learn.bank_size)
+    if candidates[0] <= candidates[1] or not pilot.mutations:
+        return list(islice(cycle(bank), size))
+    # Picks made on a few problems say little, so all that was proposed counts, short to long.
+    # Among more rivals, the initial strategy is seldom picked.
+    likely = [*pilot.mutations, *(strategy for strategy in bank if strategy.name != "initial")]
+    likely.sort(key=lambda strategy: strategy.turns)
+    return [likely[int((rank + 0.5) / size * len(likely))] for rank in range(size)]

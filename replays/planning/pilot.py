@@ -1,40 +1,39 @@
 """What a real run says about how long models write, how often they agree, and how problems vary."""
 
 import math
-import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from statistics import fmean, variance
 
 from ledger.runs import Run
+from replays.engine.codec import decode
+from replays.planning.ranking import Opening
 from replays.planning.traffic import Lengths, Traffic, Workload
 from replays.recording import Recording
 from replays.setup import Setup
 from sat.events import (
     AnswerGiven,
     BankFrozen,
-    BestMemberChosen,
     CertificateSubmitted,
+    Graded,
     LeadChosen,
     ReplyReceived,
+    StrategyProposed,
 )
-from sat.experiment.spec import Evaluate
+from sat.experiment.spec import Evaluate, Experiment
 from sat.fingerprints import model_identity
 from sat.methods.catalog import BUILT_IN
 from sat.places import Place, Split
 from sat.providers.model import Model
 from sat.strategy import Strategy
 
-KINDS = (ReplyReceived, CertificateSubmitted, AnswerGiven, LeadChosen, BestMemberChosen, BankFrozen)
+KINDS = (ReplyReceived, CertificateSubmitted, AnswerGiven, LeadChosen, StrategyProposed, BankFrozen)
 # Problems differ in cost by about this share, until a pilot shows otherwise. It counts as two.
 USUAL_SPREAD, USUAL_WEIGHT = 0.4, 2
 OUTPUT_WEIGHT = 4  # how many input tokens an output token costs, about
 FEWEST_TO_COMPARE = 10
-ALIKE = (
-    6  # members are taken to be as good as each other, as firmly as if this many problems said so
-)
-DRAWS = 1000
 
 
 class Pilot:
@@ -45,6 +44,7 @@ class Pilot:
         self.whole = run.head.type == "RunFinished" and self.setup.kind == "experiment"
         self.lead: str | None = None
         self.bank: Sequence[Strategy] = ()
+        self.mutations: list[Strategy] = []  # all that were proposed
         self.calls: Counter[Workload] = Counter()
         self.traffic: dict[Workload, Traffic] = defaultdict(
             Traffic
@@ -53,24 +53,28 @@ class Pilot:
         self._effort: dict[Split, Counter[object]] = defaultdict(Counter)  # by problem
         self._pools: dict[object, list[int | None]] = defaultdict(list)
         self._scores: dict[str, dict[object, list[bool]]] = defaultdict(lambda: defaultdict(list))
-        self._right_openings: Counter[str] = Counter()
-        self._openings = 0  # by each member, on the problems that it has been ranked on
-        for _, event in recording.history.events(*KINDS):
+        self.results: dict[str, dict[Opening, bool]] = defaultdict(dict)  # by member
+        history, problems = recording.history, chain(recording.train, recording.test())
+        texts = {(each.benchmark, each.id): hash(each.statement) for each in problems}
+        for row, event in history.events(*KINDS):
             match event:
-                case ReplyReceived():
+                case ReplyReceived(place=place):
                     self._count(event)
+                    grade = event.stage == "opening" and history.outcome(f"{row.path}/grade")
+                    if grade:
+                        opening = (
+                            texts[place["benchmark"], place["problem"]],
+                            place.get("repeat", 0),
+                        )
+                        self.results[event.member][opening] = bool(decode(grade, Graded).correct)
                 case CertificateSubmitted(place=place) if event.strategy:
                     self._pools[*place.values()].append(event.group)
                 case AnswerGiven(place=place):
                     self._scores[place["method"]][_problem(place)].append(bool(event.correct))
                 case LeadChosen():
                     self.lead = event.member
-                    self._right_openings.update(event.correct)
-                    self._openings += len(self.setup.problems.train) if event.correct else 0
-                case BestMemberChosen():
-                    self._right_openings.update(event.correct)
-                    repeats = self.setup.experiment.evaluate.repeats
-                    self._openings += recording.test_sizes[event.benchmark] * repeats
+                case StrategyProposed() if event.strategy.name != "initial":
+                    self.mutations.append(event.strategy)
                 case BankFrozen():
                     self.bank = [banked.strategy for banked in event.strategies]
 
@@ -81,6 +85,10 @@ class Pilot:
         evaluate = experiment.evaluate.model_copy(update={"methods": methods})
         changes = {"lead": self.lead, "evaluate": evaluate}
         return replace(self.setup, experiment=experiment.model_copy(update=changes))
+
+    def lends_to(self, experiment: Experiment) -> bool:
+        """Whether `--reuse` could take its openings, where the problems and models are the same."""
+        return experiment.seed == self.setup.experiment.seed
 
     def namesake(self, model: Model) -> str | None:
         """What the pilot calls the same model, if it has it."""
@@ -108,29 +116,6 @@ class Pilot:
             return None
         stops = (_stop(pool, evaluate) or len(self.bank) for pool in self._pools.values())
         return fmean(stops) / len(self.bank)
-
-    def rankings(self, members: Sequence[str | None], *sizes: int) -> Counter[tuple[int, ...]]:
-        """In `DRAWS` imagined runs, the seats that come first on sets of problems of these sizes.
-
-        A few problems seldom settle which member is strongest, nor need the strongest come first.
-        """
-        draw, n = random.Random(0), self._openings
-        known = [self._right_openings[name] for name in members if name]
-        usual = (1 + sum(known)) / (2 + n * len(known))
-        right, wrong = ALIKE * usual, ALIKE * (1 - usual)
-        records = [
-            (right + self._right_openings[name], wrong + n - self._right_openings[name])
-            if name
-            else (right, wrong)
-            for name in members
-        ]
-
-        def first(skills: Sequence[float], size: int) -> int:
-            scores = [round(draw.gauss(size * p, math.sqrt(size * p * (1 - p)))) for p in skills]
-            return scores.index(max(scores))
-
-        teams = ([draw.betavariate(*record) for record in records] for _ in range(DRAWS))
-        return Counter(tuple(first(skills, size) for size in sizes) for skills in teams)
 
     def paired_variance(self) -> float | None:
         """Of the difference on one problem between the first method and each other."""

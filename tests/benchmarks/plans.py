@@ -3,7 +3,7 @@
     python -m tests.benchmarks.plans [FIRST_SEED [COUNT]]
 
 Each seed draws an experiment: its methods, bank, stopping rule, prices, and how long and how well
-each model answers. Seeds from 100 were used in development; 1 to 20 are held out for the manual.
+each model answers. Seeds from 100 were used in development; 21 to 30 are held out for the manual.
 """
 
 import random
@@ -14,6 +14,12 @@ from tempfile import TemporaryDirectory
 from tests.benchmarks.harness import EVERY_METHOD
 from tests.lab import Lab, sums
 from tests.scripted import Server, chance, default_script
+
+BASES = (
+    "a pilot that also cuts training to two problems",
+    "that pilot and the openings, for the cost that remains",
+    "the manual's pilot, which learns in full",
+)
 
 
 def draw_experiment(lab, draw):
@@ -58,13 +64,14 @@ def draw_experiment(lab, draw):
 
 
 def trial(seed):
-    """The range from the pilot alone, and that of the rest once the openings are bought too."""
+    """Whether each of `BASES` held the cost, and within what factor."""
     with TemporaryDirectory() as folder, Server() as server:
         lab = Lab(Path(folder), server)
         problems = draw_experiment(lab, random.Random(seed))
         learns = "learn" in lab.experiment
         fewer = ["learn.problems=2"] if learns else []
-        lab.run("name=pilot", f"benchmarks.sums.limit={problems // 10}", *fewer)
+        tenth = f"benchmarks.sums.limit={problems // 10}"
+        lab.run("name=pilot", tenth, *fewer)
         plan = ("plan", "experiment.toml", "--like", "pilot")
         piloted = lab.json(*plan)[-1]
         lab.run("name=openings", "evaluate.methods=[]", *(["learn.rounds=0"] if learns else []))
@@ -72,7 +79,9 @@ def trial(seed):
         lab.ok("run", "experiment.toml", "--reuse")
         whole = lab.value("select sum(price_usd) from calls where run = 'sums'")
         rest = lab.value("select cost_usd from runs where run = 'sums'")
-    verdicts = judged(piloted, whole), judged(opened, rest)
+        lab.run("name=trained", tenth)  # last, so that it lends nothing to the runs above
+        trained = lab.json("plan", "experiment.toml", "--like", "trained")[-1]
+    verdicts = judged(piloted, whole), judged(opened, rest), judged(trained, whole)
     print(
         f"{seed:4}",
         *(f"{'held  ' if held else 'MISSED'} {width:5.2f} " for held, width in verdicts),
@@ -91,9 +100,9 @@ def judged(planned, real):
 
 
 if __name__ == "__main__":
-    first, count = [*map(int, sys.argv[1:]), *(11, 10)[len(sys.argv) - 1 :]]
+    first, count = [*map(int, sys.argv[1:]), *(21, 10)[len(sys.argv) - 1 :]]
     trials = zip(*map(trial, range(first, first + count)), strict=True)
-    for basis, verdicts in zip(("the pilot", "the pilot and the openings"), trials, strict=True):
+    for basis, verdicts in zip(BASES, trials, strict=True):
         held, widths = zip(*verdicts, strict=True)
         print(
             f"From {basis}: held {sum(held)} of {count}; {sum(w <= 2 for w in widths)} within a "

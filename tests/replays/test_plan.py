@@ -157,6 +157,39 @@ def test_the_openings_settle_a_range_that_turns_on_which_member_is_best(lab):
     assert opened["cost_usd_low"] < rest < opened["cost_usd_high"] < 2 * opened["cost_usd_low"]
 
 
+def test_openings_that_the_run_will_reuse_settle_the_lead_wherever_the_pilot_had_them(lab):
+    rates = zip(lab.experiment["team"], (1, 10, 1), strict=True)
+    lab.configure(team=[each | {"price": {"input": rate, "output": rate}} for each, rate in rates])
+    lab.learning(rounds=0)
+    lab.problems(sums(40))
+    lab.configure(evaluate={"methods": ["homogeneous"]})
+    lab.server.script = lambda asked: f"Answer: {asked.truth + asked.truth % 16}"  # all get half
+    lab.run("name=pilot", "learn.problems=2", "benchmarks.sums.limit=4")
+
+    same, redrawn = total(lab, "--like=pilot"), total(lab, "--like=pilot", "--set=seed=7")
+    assert "by --reuse" in lab.ok("plan", "experiment.toml", "--like=pilot")
+    lab.ok("run", "experiment.toml", "--reuse")
+
+    real = lab.value("select sum(price_usd) from calls where run = 'sums'")
+    assert same["cost_usd_low"] < real < same["cost_usd_high"] < 3 * same["cost_usd_low"]
+    assert redrawn["cost_usd_high"] > 5 * redrawn["cost_usd_low"]
+
+
+def test_a_bank_learned_on_few_problems_is_not_taken_for_the_one_to_come(lab):
+    lab.learning(rounds=1)
+    lab.server.script = lambda asked: (
+        PASSED if asked.kind == "audit" else None if asked.kind else f"Answer: {asked.truth}"
+    )
+    lab.run("name=pilot", "learn.problems=2", "learn.bank_size=1")
+    picked = lab.value("select turns from bank join strategies using (run, strategy)")
+    assert lab.value("select avg(turns) from strategies where strategy != 'initial'") > picked
+
+    lines = lab.json("plan", "experiment.toml", "--like=pilot", "--set=learn.bank_size=6")
+
+    [calls] = (x["calls"] for x in lines if (x["stage"], x["method"]) == ("deployment", "sat"))
+    assert calls > 1.1 * 6 * 6 * (picked + 1)  # six problems, and six strategies like that one
+
+
 @pytest.mark.parametrize(("chance", "high"), [(0.05, 1), (0.2, 10)])
 def test_a_range_leaves_out_only_what_is_unlikely(chance, high):
     possibilities = [Possibility(1 - chance, 1, 0, 99), Possibility(chance, 10, 0, 99)]
