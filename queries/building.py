@@ -57,8 +57,8 @@ class RunViews:
             copies = {n: self.cache.copying(n, copiers) for n in order if n in self._excerpts}
             for name in order:
                 query = copies[name]() if name in copies else plan[name].kept or self._query(name)
-                if name == RARE and not self._only:
-                    query = self.cache.hold(name, query)  # nearly every view reads it
+                if name == RARE and self.cache.running and not self._only:
+                    query = self.cache.hold(name, query)  # no view is kept, and nearly all read it
                 self.cache.db.execute(f"create view {name} as\n{query}")
                 self._built.add(name)
 
