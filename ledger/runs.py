@@ -109,6 +109,10 @@ class Run:
         """A stored text. Its hash is taken on trust, so verify the chain first."""
         return Text(*self.db.execute("select text, hash from texts where id = ?", (id,)).fetchone())
 
+    def text_with_hash(self, hash: bytes) -> str | None:
+        found = self.db.execute("select text from texts where hash = ?", (hash,)).fetchone()
+        return found[0] if found else None
+
     def first_text(self, row: Row) -> Text:
         if row.texts == "[]":
             raise CheckFailed(f"Event {row.seq} ({row.path}) lacks its text. Restore the run.")

@@ -45,6 +45,12 @@ class View:
         return {"run": "the run's name", **dict(described)}
 
     @cached_property
+    def answers_in_full(self) -> str:
+        """What replaces the columns that may hold stand-ins for long answers."""
+        answers = [name for name in self.columns if re.fullmatch(r"(\w+_)?answer", name)]
+        return ", ".join(f"in_full({name}) as {name}" for name in answers)
+
+    @cached_property
     def looks_under(self) -> str | None:
         """A query for some paths, if the view needs the OUTCOMES of no steps but those below."""
         found = re.search(r"^-- Looks under: (.*)", self._unwrapped, re.MULTILINE)
@@ -56,7 +62,7 @@ class View:
 
     @cached_property
     def fetches_texts(self) -> bool:
-        return bool(re.search(r"\btexts?_of\(", self.sql))
+        return bool(re.search(r"\b(texts?_of|in_full)\(", self.sql))
 
     @property
     def cached(self) -> bool:

@@ -20,6 +20,7 @@ from ledger.runs import Run
 from ledger.texts import hash_of
 from queries.explanations.transcripts import READING_ORDER
 from queries.reader import Reader, Record
+from sat.long_answers import shortened
 from sat.runs import edit_notices
 
 SCORER = "sat"
@@ -111,7 +112,7 @@ class Log:
         final = (e for e, call in zip(events, calls, strict=True) if call["path"] == answer["turn"])
         score = {
             "value": "C" if answer["correct"] else "N" if answer["answer"] is None else "I",
-            "answer": answer["answer"],
+            "answer": answer["answer"] and shortened(answer["answer"]),
             "explanation": answer["unanswered_reason"],
         }
         said = [event["output"]["choices"][0]["message"] for event in events]

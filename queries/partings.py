@@ -8,6 +8,7 @@ from ledger.errors import BadInput
 from queries.explanations.claims import verdict
 from queries.reader import Reader, Record
 from queries.tables import Format, Table
+from sat.long_answers import shortened
 
 KEYS = "benchmark, problem, repeat, method, strategy"
 MOST_SHOWN = 40
@@ -69,7 +70,7 @@ def _shown(row: Record) -> Record:
     words = (["…", *each[start:]] if start > 0 else each for each in texts)
     excerpts = [shorten(" ".join(each), EXCERPT, placeholder=" …") for each in words]
     answers = (row[f"{side}_answer"] for side in sides)
-    brief = (answer and shorten(answer, EXCERPT // 2, placeholder=" …") for answer in answers)
+    brief = (a and shorten(shortened(a), EXCERPT // 2, placeholder=" …") for a in answers)
     ends = map(verdict, brief, (row[f"{side}_correct"] for side in sides))
     conversation = " · ".join(filter(None, (row["problem"], row["method"], row["strategy"])))
     return {

@@ -18,10 +18,11 @@ from ledger.runs import Run
 from ledger.store import FilePath, Ledger
 from queries.building import RunViews
 from queries.cache import RunCache, cache_root
-from queries.catalog import mentioned_in, needs_texts, public_views, sources_of
+from queries.catalog import mentioned_in, needs_texts, public_views, sources_of, views
 from queries.staging import literal
 from queries.tables import Table
 from sat.display import to_stderr
+from sat.long_answers import OPENING, in_full
 from sat.runs import chosen_run, chosen_runs, labellings, start_of
 
 Record = dict[str, Any]
@@ -56,6 +57,7 @@ class Reader:
         self._own = [(run.name, self._views_of(run)) for run in runs]
         self._fetches_texts = self._confined = False
         self._exposed: set[str] = set()
+        self._published: set[str] = set()
 
     def rows(self, query: str, /, **values: Any) -> list[Record]:
         """One of our own queries, with `$name` parameters."""
@@ -69,7 +71,7 @@ class Reader:
 
     def table(self, query: str) -> Table:
         """A user's query. Its rows are fetched as they are printed."""
-        self.expose(_needed_by(query))
+        self.publish(_needed_by(query))
         with _explained():
             if not self.db.extract_statements(query):
                 raise BadInput('The query is empty. Try: sat sql "from accuracy".')
@@ -98,7 +100,7 @@ class Reader:
             if not _only_reads(self.db, query):
                 raise BadInput("Only one query that reads can be run here. `sat sql` runs any.")
         self._confined = True
-        self.expose(_needed_by(query))
+        self.publish(_needed_by(query))
         files = [str(file) for each in self._views.values() for file in each.cache.files]
         self.db.execute("set allowed_paths = $files", {"files": files})
         self.db.execute(
@@ -111,10 +113,20 @@ class Reader:
         for _, each in self._own:
             each.narrow(benchmark, problem)
 
+    def publish(self, names: Iterable[str]) -> None:
+        """Expose views as users see them, with long answers in place of their stand-ins."""
+        self.expose(names := set(names))
+        for name in (names & set(public_views())) - self._published:
+            if replaced := views()[name].answers_in_full:
+                self._fetch_texts()
+                query = f"select * replace ({replaced}) from ({self._across_runs(name)})"
+                self.db.execute(f"create or replace view memory.main.{name} as {query}")
+            self._published.add(name)
+
     def expose(self, names: Iterable[str]) -> None:
         if not (names := sorted(set(names) - self._exposed)):
             return
-        if not self._fetches_texts and any(map(needs_texts, names)):
+        if any(map(needs_texts, names)):
             self._fetch_texts()
         labelled = self._labellings() if "labels" in names else []
         for _, each in self._own:
@@ -122,15 +134,18 @@ class Reader:
         for _, each in labelled:
             each.build(["labels"])
         for name in names:
-            parts = (
-                f"select {literal(run)} as run, * from {each.cache.schema}.{name}"
-                for run, each in (labelled if labelled and name == "labels" else self._own)
-            )
+            query = self._across_runs(name, labelled if name == "labels" else ())
             kind = "table" if name in ASKED_OFTEN and len(self.runs) > 2 else "view"
-            self.db.execute(f"create {kind} memory.main.{name} as {' union all '.join(parts)}")
+            self.db.execute(f"create {kind} memory.main.{name} as {query}")
             self._exposed.add(name)
         if not LONG_TEXTS.isdisjoint(names):
             self.db.execute("set threads = 1")  # each would hold 2,048 texts at a time
+
+    def _across_runs(self, name: str, others: Sequence[tuple[str, RunViews]] = ()) -> str:
+        return " union all ".join(
+            f"select {literal(run)} as run, * from {each.cache.schema}.{name}"
+            for run, each in others or self._own
+        )
 
     def _views_of(self, run: Run) -> RunViews:
         if run.id not in self._views:
@@ -153,14 +168,24 @@ class Reader:
 
     def _fetch_texts(self) -> None:
         """Views call these for just the rows that a query keeps. Runs share a ledger's texts."""
-        text, turn = self.runs[0].text, threading.Lock()
+        if self._fetches_texts:
+            return
+        run, turn = self.runs[0], threading.Lock()
 
         def texts_of(ids: list[int]) -> str:
             with turn:
-                return "".join([text(id) for id in ids])
+                return "".join([run.text(id) for id in ids])
+
+        def stood_for(answer: str) -> str:
+            with turn:
+                return in_full(answer, run)
 
         self.db.create_function("text_of", lambda id: texts_of([id]), ["bigint"], "varchar")
         self.db.create_function("texts_of", texts_of, ["bigint[]"], "varchar")
+        self.db.create_function("stood_for", stood_for, ["varchar"], "varchar")
+        self.db.execute(
+            f"create macro in_full(a) as if(starts_with(a, {literal(OPENING)}), stood_for(a), a)"
+        )
         self._fetches_texts = True
 
 
@@ -193,7 +218,7 @@ def connect(
         ledger = opened.enter_context(ledger_or_bundle(source))
         reader = Reader(ledger, _chosen(ledger, runs, True), NOTEBOOK_S)
         reader.db.execute(UNLIMITED)
-        reader.expose(public_views())
+        reader.publish(public_views())
         reader.db.execute("reset threads")
         ledger.db.rollback()  # texts never change, and a snapshot would keep the WAL growing
         weakref.finalize(reader.db, opened.pop_all().close)  # it fetches texts as long as it lives
@@ -204,7 +229,7 @@ def write_parquet(reader: Reader, folder: Path) -> list[Path]:
     """Every public view, as a file of its name."""
     files = [folder / f"{name}.parquet" for name in public_views()]
     refuse_unsigned(*files)
-    reader.expose(public_views())
+    reader.publish(public_views())
     reader.db.execute("set preserve_insertion_order = false")  # one thread keeps it all the same
     options = f"""format parquet, compression zstd, row_group_size_bytes '32MB',
         string_dictionary_page_size_limit 1000000, kv_metadata {{sat: {literal(SIGNATURE)}}}"""

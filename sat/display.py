@@ -46,12 +46,6 @@ def dollars(known_usd: float | None, unknown_calls: int = 0) -> str:
     return f"over {amount}" if unknown_calls else amount
 
 
-def shortened(answer: str) -> str:
-    """An open response is a whole reply, which a label has no room for."""
-    is_long = len(answer) > 200 or answer.count("\n") > 1
-    return f"a response of {counted(len(answer.split()), 'word')}" if is_long else answer
-
-
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 

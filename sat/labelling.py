@@ -15,6 +15,7 @@ from sat.events import ConversationAdded, ConversationLabelled, Labelling
 from sat.experiment.environment import supply_variables
 from sat.experiment.files import override, read_toml, validate
 from sat.experiment.spec import Count, Experiment, Name
+from sat.long_answers import is_long
 from sat.places import Place
 from sat.prompts import Parts, Prompts, join
 from sat.providers.model import Model
@@ -26,7 +27,6 @@ from sat.teamwork.team import Team
 
 SHIPPED = Path(__file__).with_name("presets") / "questions"
 REPLY_TOKENS = 300
-LONGEST_ANSWER = 200  # an open response is its own answer, and is not to be paid for twice
 
 
 def _distinct(labels: tuple[str, ...]) -> tuple[str, ...]:
@@ -113,7 +113,7 @@ class Talk(NamedTuple):
         """Speakers go by their seats, so the reader can favour no model."""
 
         def verdict(answer: str | None, correct: bool | None) -> str:
-            if answer and len(answer) > LONGEST_ANSWER:
+            if answer and is_long(answer):  # its own reply, which is not to be paid for twice
                 answer = prompts.text("long_answer")
             if answer is None or correct is None:
                 return answer or prompts.text("no_answer")

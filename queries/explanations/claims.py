@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ledger.errors import BadInput, suggest
 from queries.explanations.terminal import Page
 from queries.tables import Format, Table, show
-from sat.display import shortened
+from sat.long_answers import shortened
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ def transcript(
 ) -> list[Record]:
     """The matching replies, conversation by conversation. With `sent`, each has its request."""
     reader.narrow(problem["benchmark"], problem["problem"])
+    reader.publish(["messages"])
     turns = reader.rows(
         f"""select {COLUMNS}{", reasoning" if reasoning else ""} from messages
             where benchmark = $benchmark and problem = $problem order by {READING_ORDER}""",

@@ -15,7 +15,8 @@ from queries.explanations.problems import RULES
 from queries.explanations.transcripts import READING_ORDER, SPOKEN
 from queries.reader import Reader, Record
 from queries.report.prose import phrase, prose, verbatim
-from sat.display import printable, shortened
+from sat.display import printable
+from sat.long_answers import shortened
 
 Key = tuple[str, str]  # benchmark and problem
 

@@ -14,7 +14,9 @@ with all_wrong as (
     group by benchmark, problem, repeat
     having not bool_or(correct)
 )
-select benchmark, problem, repeat, method, answer, openings, turn
+select
+    benchmark, problem, repeat, method, answer,
+    [in_full(opening) for opening in openings] as openings, turn
 from answers
 join all_wrong using (benchmark, problem, repeat)
 where correct

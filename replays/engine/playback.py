@@ -6,7 +6,7 @@ from ledger.errors import CheckFailed
 from ledger.runs import Row
 from ledger.texts import Text
 from replays.engine import Source
-from replays.engine.codec import decode, payload
+from replays.engine.codec import decode, entry, restored
 from replays.engine.history import History
 from replays.engine.journal import LedgerJournal
 from sat.steps import Effect, Event, Outcome, R, Remark
@@ -30,16 +30,19 @@ class Playback(Source):
         event = decode(row, effect.result)
         if not effect.fits(event):
             raise self.diverged(path, effect.difference(self._remarks(row)))
-        return Outcome(event, self.run.texts(row))
+        if texts := self.run.texts(row):
+            event = restored(event, self.run)
+        return Outcome(event, texts)
 
     def note(self, path: str, event: Event) -> bool:
         kind = type(event)
         if not kind.outcome or (row := self._recorded(path, kind)) is None:
             return kind.outcome and path in self._unsaved
         # The same bytes settle it; different bytes may still be the same decision.
-        same = row.payload == payload(event) and row.type == kind.__name__
-        if not same and decode(row, kind) != event:
-            change = f"- {row.payload[:1000]}\n+ {payload(event)[:1000]}"
+        payload = entry(path, event).payload
+        same = row.payload == payload and row.type == kind.__name__
+        if not same and restored(decode(row, kind), self.run) != event:
+            change = f"- {row.payload[:1000]}\n+ {payload[:1000]}"
             raise self.diverged(path, f"its decision differs.\n{change}")
         return True
 

@@ -3,7 +3,7 @@
     python -m tests.benchmarks.reading speed FOLDER
     python -m tests.benchmarks.reading viewer FOLDER
     python -m tests.benchmarks.reading live FOLDER [LATENCY_S]
-    python -m tests.benchmarks.reading memory FOLDER CALLS
+    python -m tests.benchmarks.reading memory FOLDER CALLS [open]
     python -m tests.benchmarks.reading cache FOLDER
 
 The first three read the run that `commands` records, and record it if FOLDER has none. The others
@@ -32,6 +32,10 @@ from tests.benchmarks.commands import record, report
 from tests.benchmarks.harness import Usage, measure, query
 
 BANKED = {"methods": ["sat", "linearized", "debate", "vote"], "bank": "math"}
+OPEN = {
+    "graders": {"mine": "grade.py:passes"},
+    "benchmarks": [{"name": "sums", "path": "sums.jsonl", "grader": "mine", "response": "open"}],
+}
 CALLS_PER_PROBLEM = 197
 READINGS = [
     ["runs"],
@@ -43,6 +47,7 @@ READINGS = [
     ["diff", "paper", "voted", "--turns"],
     ["sql", "select count(*) from messages where text ilike '%triangle%'"],
     ["sql", "from messages", "--format", "csv"],
+    ["sql", "from conversations", "--format", "csv"],
     ["report"],
     ["report", "--figures", "out/figures"],
     ["bank"],
@@ -90,11 +95,13 @@ def cold_and_warm(folder, arguments, repeats=REPEATS):
     return [Usage(*map(median, zip(*usages, strict=True))) for usages in (cold, warm)]
 
 
-def memory(folder, calls):
+def memory(folder, calls, response="short"):
     if not (folder / "sat.db").exists():
         with harness.server("--chars", 30_000) as url:
             problems = int(calls) // CALLS_PER_PROBLEM + 1
-            harness.write_experiment(folder, url, problems, evaluate=BANKED)
+            graded = OPEN if response == "open" else {}
+            harness.write_experiment(folder, url, problems, evaluate=BANKED, **graded)
+            (folder / "grade.py").write_text("def passes(p, reply): return p.gold in reply[-99:]")
             measure(folder, "run", "experiment.toml")
         changes = ["--set=name=voted", "--set=judge.mode=vote"]
         measure(folder, "fork", "paper", "experiment.toml", "--offline", *changes)
