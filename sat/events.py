@@ -5,9 +5,13 @@ change and a field with one may be added. Any other change takes a new `version`
 the old one in `upcasting.py`. Each event has a typed view in `queries/views/events/`.
 """
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+from ledger.runs import Run
+from ledger.texts import Text
 from sat.benchmarks.problem import AnswerFormat
+from sat.long_answers import in_full, needs_stand_in, stand_in
 from sat.places import Place, Split, Stage
 from sat.providers.exchange import Finish, Role
 from sat.steps import Event, Frozen, Remark, Result
@@ -205,7 +209,23 @@ class BatchEnded(Remark):
     detail: str | None = None
 
 
-class AnswerExtracted(Result):
+class WithAnswer(Event):
+    """An event with an `answer`, for which a stand-in is stored if it is long."""
+
+    if TYPE_CHECKING:  # each kind has it in its own place among the fields
+        answer: str | None
+
+    def as_stored(self) -> tuple[Self, Sequence[Text]]:
+        if not (self.answer and needs_stand_in(self.answer)):
+            return self, ()
+        text = Text(self.answer)
+        return self.model_copy(update={"answer": stand_in(text)}), [text]
+
+    def restored(self, run: Run) -> Self:
+        return self.model_copy(update={"answer": self.answer and in_full(self.answer, run)})
+
+
+class AnswerExtracted(Result, WithAnswer):
     answer: str | None
 
 
@@ -267,7 +287,7 @@ class StrategyAudited(Event):
     reason: str
 
 
-class TrialScored(Placed):
+class TrialScored(Placed, WithAnswer):
     """`convinced` is set where a right certificate also had to win over the judge."""
 
     strategy: str
@@ -326,7 +346,7 @@ class VoteHeld(Placed):
     tied: bool
 
 
-class CertificateSubmitted(Placed):
+class CertificateSubmitted(Placed, WithAnswer):
     """Certificates of a pool that share a `group` give the same answer."""
 
     rank: int
@@ -363,7 +383,7 @@ class PoolJudged(Placed):
     matches: tuple[Match, ...] = ()
 
 
-class AnswerGiven(Placed):
+class AnswerGiven(Placed, WithAnswer):
     turn: str | None
     answer: str | None
     correct: bool | None

@@ -6,10 +6,11 @@ resuming, replaying and forking differ only in where the engine finds each step'
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from ledger.runs import Run
 from ledger.texts import Text
 from sat.upcasting import VERSION
 
@@ -24,6 +25,14 @@ class Frozen(BaseModel):
 class Event(Frozen):
     version: ClassVar[int] = VERSION
     outcome: ClassVar[bool] = True  # one per path, and replay must arrive at it
+
+    def as_stored(self) -> tuple[Self, Sequence[Text]]:
+        """What its payload is to hold, and any of it that is to be kept apart, as texts."""
+        return self, ()
+
+    def restored(self, run: Run) -> Self:
+        """The reverse of `as_stored`."""
+        return self
 
 
 class Remark(Event):

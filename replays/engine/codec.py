@@ -7,29 +7,18 @@ from pydantic import ValidationError
 
 from ledger.appending import Entry
 from ledger.errors import CheckFailed
-from ledger.runs import Row, Run
+from ledger.runs import Row
 from ledger.texts import Text
-from sat.long_answers import OPENING, in_full, needs_stand_in, stand_in
 from sat.steps import Event
 
 E = TypeVar("E", bound=Event)
 
 
 def entry(path: str, event: Event, texts: Sequence[Text] = ()) -> Entry:
-    kind, answer = type(event), event.__dict__.get("answer")
-    if answer and needs_stand_in(answer):
-        texts = [*texts, text := Text(answer)]
-        event = event.model_copy(update={"answer": stand_in(text)})
-    payload = kind.__pydantic_serializer__.to_json(event, exclude_defaults=True).decode()
+    kind, (stored, apart) = type(event), event.as_stored()
+    payload = kind.__pydantic_serializer__.to_json(stored, exclude_defaults=True).decode()
+    texts = [*texts, *apart] if apart else texts
     return Entry(kind.__name__, kind.version, path, kind.outcome, payload, texts)
-
-
-def restored(event: E, run: Run) -> E:
-    """A decoded event, with the answer itself in place of a stand-in."""
-    answer = event.__dict__.get("answer")
-    if answer and answer.startswith(OPENING):
-        return event.model_copy(update={"answer": in_full(answer, run)})
-    return event
 
 
 def decode(row: Row, kind: type[E]) -> E:

@@ -6,7 +6,7 @@ from ledger.errors import CheckFailed
 from ledger.runs import Row
 from ledger.texts import Text
 from replays.engine import Source
-from replays.engine.codec import decode, entry, restored
+from replays.engine.codec import decode, entry
 from replays.engine.history import History
 from replays.engine.journal import LedgerJournal
 from sat.steps import Effect, Event, Outcome, R, Remark
@@ -30,9 +30,8 @@ class Playback(Source):
         event = decode(row, effect.result)
         if not effect.fits(event):
             raise self.diverged(path, effect.difference(self._remarks(row)))
-        if texts := self.run.texts(row):
-            event = restored(event, self.run)
-        return Outcome(event, texts)
+        texts = self.run.texts(row)
+        return Outcome(event.restored(self.run) if texts else event, texts)
 
     def note(self, path: str, event: Event) -> bool:
         kind = type(event)
@@ -41,7 +40,7 @@ class Playback(Source):
         # The same bytes settle it; different bytes may still be the same decision.
         payload = entry(path, event).payload
         same = row.payload == payload and row.type == kind.__name__
-        if not same and restored(decode(row, kind), self.run) != event:
+        if not same and decode(row, kind).restored(self.run) != event:
             change = f"- {row.payload[:1000]}\n+ {payload[:1000]}"
             raise self.diverged(path, f"its decision differs.\n{change}")
         return True

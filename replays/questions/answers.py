@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ledger.runs import Run
-from replays.engine.codec import decode, restored
+from replays.engine.codec import decode
 from replays.outcomes import RunOutcome
 from sat.events import AnswerGiven, CertificateSubmitted, ReplyReceived, VoteHeld
 from sat.places import QUESTIONS, problem_path
@@ -43,7 +43,7 @@ class Answer(RunOutcome):
 def read_answer(run: Run, id: str, method: str, otherwise: str = "Unanswered.") -> Answer:
     """As far as it has got. If that is not to an answer, it stopped because of `otherwise`."""
     rows = run.outcomes_under(problem_path("test", QUESTIONS, id), *_KINDS)
-    events = [(row, restored(decode(row, _KINDS[row.type]), run)) for row in rows]
+    events = [(row, decode(row, _KINDS[row.type]).restored(run)) for row in rows]
     replies = {row.path: (row, event) for row, event in events if type(event) is ReplyReceived}
     received = [reply for _, reply in replies.values()]
     costs = [reply.cost_usd for reply in received if not reply.reused]
