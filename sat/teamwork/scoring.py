@@ -22,7 +22,8 @@ class Scoresheet:
     def __init__(self, task: "Task", earlier: "Scoresheet | None" = None) -> None:
         self._steps, self._problem = task.team.steps, task.problem
         self._own = task.team.experiment.graders.get(task.problem.grader)
-        self._task = task if self._own else None
+        # A copy: the task will hold this sheet, and a cycle would keep its replies in memory.
+        self._task = task.at({}) if self._own else None
         self._unscored: dict[str, Turn] = {}
         self.grades: dict[str, Graded] = dict(earlier.grades) if earlier else {}
 

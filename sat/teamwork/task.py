@@ -38,7 +38,6 @@ class Task:
         self.answer_format = team.prompts.text(f"format_{problem.answer_format}")
         self.opening_prompt = Message("user", self.prompt("opening"))
         self.openings: Sequence[Turn] = ()
-        self.sheet = Scoresheet(self)
 
         root = problem_path(split, problem.benchmark, problem.id)
         self.sample = f"repeat{repeat}"
@@ -52,6 +51,7 @@ class Task:
         self.within_method: tuple[str, ...] = ()
         self._draws = team.prompts.text("draws", path=root, text=self.statement.digest.hex())
         self._taken: set[str] = set()
+        self.sheet = Scoresheet(self)
 
     @property
     def agents(self) -> Sequence[Agent]:

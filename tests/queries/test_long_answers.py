@@ -1,12 +1,15 @@
 """An open response is its own answer. It is stored once, and users still read it whole."""
 
+import gc
 import random
 
 import duckdb
 import pytest
 
 import queries
+import replays
 from sat.long_answers import OPENING
+from sat.teamwork.turn import Turn
 from tests.scripted import default_script
 
 GRADER = "def passes(problem, reply):\n    return 'Answer: ' + problem.gold in reply\n"
@@ -70,6 +73,18 @@ def test_long_answers_replay_travel_in_bundles_and_are_named_briefly(essays):
     explained = essays.ok("why", "--problem", essays.value("select min(problem) from answers"))
     assert "a response of 1,002 words (right)" in explained
     assert OPENING not in explained
+
+
+def test_graded_replies_are_freed_without_waiting_for_the_collector(essays):
+    gc.collect()
+    gc.disable()
+    try:
+        replays.replay(ledger=essays.ledger)
+        held = [each.path for each in gc.get_objects() if type(each) is Turn]
+    finally:
+        gc.enable()
+
+    assert not [path for path in held if path.startswith("test/")]
 
 
 def test_a_reply_cannot_pass_for_a_stand_in(essays):
