@@ -21,9 +21,14 @@
 --   score: what a Python grader gave it
 --   feedback: what the user's own grader said of it
 --   edited: whether the user wrote it, with `fork --edit`
+-- DuckDB would fetch 2,048 rows' texts at once, and hold four copies. The join only quarters that.
+with quartered as (
+    from (select *, row_number() over () - 1 as position from replies)
+    join range(4) as quarters (quarter) on (position // 512 - quarter) % 4 = 0
+)
 select
     seq, path, split, benchmark, problem, repeat, method, strategy, kind, phase, round, member,
     text_of(text_id) as text, text_of(reasoning_id) as reasoning, answer,
     if(answer is null and not correct, null, correct) as correct,
     seat, pool, score, feedback, edited
-from replies
+from quartered
