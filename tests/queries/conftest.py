@@ -1,5 +1,9 @@
-"""The browser tests' fixtures."""
+"""The browser tests' fixtures. They use Chromium, or Firefox with SAT_TEST_BROWSER=firefox.
 
+Firefox 153 needs playwright 1.62, since later ones send it a command that it lacks.
+"""
+
+import os
 import shutil
 from contextlib import ExitStack
 
@@ -7,7 +11,10 @@ import pytest
 
 from tests.queries.browsing import PATIENCE_MS, Tab
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+BROWSERS = {
+    "chromium": (("chromium", "chromium-browser", "google-chrome"), None),
+    "firefox": (("firefox", "firefox-esr"), "moz-firefox"),  # the channel for an unpatched one
+}
 DESK = {"width": 1366, "height": 768}
 
 
@@ -15,11 +22,13 @@ DESK = {"width": 1366, "height": 768}
 def shared_tab():
     from playwright.sync_api import expect, sync_playwright
 
-    if (program := next(filter(None, map(shutil.which, BROWSERS)), None)) is None:
-        pytest.skip(f"no browser on PATH: install one of {', '.join(BROWSERS)}")
+    kind = os.environ.get("SAT_TEST_BROWSER", "chromium")
+    programs, channel = BROWSERS[kind]
+    if (program := next(filter(None, map(shutil.which, programs)), None)) is None:
+        pytest.skip(f"no browser on PATH: install one of {', '.join(programs)}")
     expect.set_options(timeout=PATIENCE_MS)
     with sync_playwright() as playwright, ExitStack() as stack:
-        page = playwright.chromium.launch(executable_path=program).new_page()
+        page = playwright[kind].launch(executable_path=program, channel=channel).new_page()
         yield Tab(page, stack)
         page.close()
 
@@ -29,7 +38,8 @@ def tab(shared_tab):
     shared_tab.faults.clear()
     shared_tab.page.set_viewport_size(DESK)
     yield shared_tab
-    assert shared_tab.faults == []
+    # Firefox asks for an icon unbidden, and reports that the page's policy forbade it.
+    assert [fault for fault in shared_tab.faults if "/favicon.ico" not in str(fault)] == []
 
 
 @pytest.fixture(scope="module", params=["report", "viewer"])

@@ -201,15 +201,17 @@ def test_a_turn_has_an_address_that_outlasts_a_reload_and_back(tour, visit, tab)
     expect(last).to_be_focused()
     address = page.url
     page.evaluate("scrollBy(0, -321)")
-    place = page.evaluate("scrollY")
+    # Firefox may find a font only after the place is restored, and then moves by a line.
+    slack = 30 if page.context.browser.browser_type.name == "firefox" else 0
+    place = pytest.approx(page.evaluate("scrollY"), abs=slack)
     page.reload()
     expect(last).to_be_focused()
-    assert page.evaluate("scrollY") == place > 1000
+    assert 1000 < page.evaluate("scrollY") == place
 
     page.locator(".methods a", has_text="debate").click()
     expect(page.locator("#conversation")).to_have_text("Transcript: debate")
     expect(page.locator(".turn").first).to_be_in_viewport()
-    page.go_back()
+    page.evaluate("history.back()")
     expect(page.locator(".sought")).to_be_visible()
     assert page.evaluate("scrollY") == place
 
@@ -259,7 +261,7 @@ def test_a_search_takes_words_and_phrases_keeps_to_its_method_and_reaches_each_m
     page.locator(".problems a").click()
     expect(page.locator(".sought mark")).to_have_text(["Count", " the layers"])
 
-    page.go_back()
+    page.evaluate("history.back()")
     page.locator("[name=method]").select_option("debate")
     expect(page.locator(".status")).to_have_text("0 problems.")
     page.get_by_role("searchbox").fill("striped zebra")
@@ -374,7 +376,7 @@ def test_a_figure_leads_to_its_problems_then_to_the_judge_and_back(finished_once
         expect(together).to_be_in_viewport(ratio=1)
 
     for _ in range(3):
-        page.go_back()
+        page.evaluate("history.back()")
     expect(row(page, "sat").locator(".figure")).to_be_focused()
 
 
