@@ -1,6 +1,7 @@
 """The golds that a cell gives, where a problem has no options."""
 
 import re
+from typing import Literal
 
 from sat.benchmarks.cells import BadRow, as_text, unpacked
 from sat.benchmarks.spec import Benchmark
@@ -13,6 +14,8 @@ _DECIMAL_COMMA = re.compile(r"-?[\d.]+,\d+(?: ?[%€]| [^\W\d]\S*)?")
 _THOUSANDS_COMMA = re.compile(r"-?[1-9]\d{0,2},\d{3}(?!\d)")
 _THOUSANDS_POINT = re.compile(r"-?[1-9]\d{0,2}(?:\.\d{3})+")
 _CONTINENTAL = re.compile(r"(?<![\d.,])([1-9]\d{0,2}(?:\.\d{3})+|\d+)(?:,(\d+))?(?![\d.,]?\d)")
+_POINTED = re.compile(r"-?\d+\.\d+")
+_PAIR_OR_DECIMAL = re.compile(r"\\?[][({] ?-?[\d.]+,[\d.]+ ?\\?[][)}]")
 _BARRED = re.compile(r"[\w .,'-]{2,}(?:\|[\w .,'-]{2,})+")  # not |x|, P(A|B) or 2|n
 _SEVERAL = "two|three|four|five|six|seven|eight|nine|ten"
 _ASKS_FOR_SEVERAL = re.compile(
@@ -31,9 +34,11 @@ def read_golds(cell: object, text: str, benchmark: Benchmark, *, worked: bool) -
     meaning = benchmark.answer_list
     listed = cell if isinstance(cell, list) else [cell]
     items = list(map(_without_place, listed))
-    golds = list(dict.fromkeys(gold for item in items if (gold := _final(item, worked=worked))))
-    if benchmark.decimal == ",":
-        golds = [_CONTINENTAL.sub(_with_point, gold) for gold in golds]
+    finals = [_final(item, worked=worked) for item in items]
+    if benchmark.decimal == ",":  # a cell that is a number has no marks to misread
+        pairs = zip(items, finals, strict=True)
+        finals = [_with_points(gold) if type(item) is str else gold for item, gold in pairs]
+    golds = list(dict.fromkeys(filter(None, finals)))
     if len(golds) < 2 or meaning == "any":
         return golds
     joined = ", ".join(golds)
@@ -90,8 +95,23 @@ def _may_be_continental(gold: str, text: str, separator: str) -> bool:
     )
 
 
-def _with_point(number: re.Match[str]) -> str:
-    return ".".join(filter(None, [number[1].replace(".", ""), number[2]]))
+def point_in(cell: object) -> Literal["thousands", "decimal"] | None:
+    """What the point in a typed number marks, if commas are meant to mark decimals."""
+    if type(cell) is not str or not _POINTED.fullmatch(number := cell.strip()):
+        return None
+    return "thousands" if _THOUSANDS_POINT.fullmatch(number) else "decimal"
+
+
+def _with_points(gold: str) -> str:
+    def with_point(number: re.Match[str]) -> str:
+        return ".".join(filter(None, [number[1].replace(".", ""), number[2]]))
+
+    if _PAIR_OR_DECIMAL.fullmatch(gold):
+        raise BadRow(
+            f"the answer {gold} may be two numbers, or one with a decimal comma. "
+            "Put a space after the comma if it is two, or drop the brackets if it is one."
+        )
+    return _CONTINENTAL.sub(with_point, gold)
 
 
 def _without_place(item: object) -> object:

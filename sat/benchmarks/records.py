@@ -11,7 +11,7 @@ from typing import Any
 
 from sat.benchmarks.cells import BadRow, as_json, as_prose, as_text, cell_at, shape_of
 from sat.benchmarks.columns import ColumnRoles, find_roles
-from sat.benchmarks.golds import read_golds, refuse_ambiguous_number, typed_list
+from sat.benchmarks.golds import point_in, read_golds, refuse_ambiguous_number, typed_list
 from sat.benchmarks.options import (
     LETTER,
     Notation,
@@ -38,6 +38,8 @@ _ASKS_FOR_A_NUMBER = re.compile(r"\b[01] (?:if|for|or)\b|\bhow m|\bnumber\b|\bco
 _SENTENCE = re.compile(r"\w \w+ \S.*(?:[.!?:]['\"”)]?$|\n)|.{200}")
 _CODE = re.compile("code|program|snippet", re.I)
 _UNIT = re.compile(r"(?![A-Z][a-z]{3}|\d+$|none$|n/?a$).{1,40}", re.S)  # not "Algebra" or "Unit 3"
+_TOTAL = re.compile(r"(?:grand |sub-?)?totals?:?|sum:?", re.I)
+_NUMBER = re.compile(r"-?[\d.,]+")
 _LAST_WORDS = 400
 _NO_OPTIONS = Options([], [])
 _BITS = {"0": "no", "0.0": "no", "1": "yes", "1.0": "yes"}
@@ -126,6 +128,13 @@ class Records:
                 'If it is one question, and any of the answers is right, set answer_list = "any".'
             )
         golds = read_golds(cell, text, self._benchmark, worked=roles.worked)
+        if self._benchmark.decimal == "," and point_in(cell) == "thousands" and self._mixes_marks:
+            raise BadRow(
+                f"the point in {cell} may mark thousands, but in other answers it marks decimals. "
+                "Write every decimal with a comma."
+            )
+        if separator and golds and _TOTAL.fullmatch(text) and _NUMBER.fullmatch(golds[0]):
+            raise BadRow(f"{text!r} may be a spreadsheet's total, and no problem. Remove the row.")
         if separator and golds and not (named or self._benchmark.decimal):
             refuse_ambiguous_number(golds[0], text, separator)
         if roles.aliases and isinstance(aliases := cell_at(cells, roles.aliases), list):
@@ -145,6 +154,14 @@ class Records:
                 question = as_prose(cell_at(cells, roles.problem[-1]))[-_LAST_WORDS:]
                 lead += 1 if _YES_OR_NO.search(question) and not asks_for_a_number(question) else -1
         return lead > 0
+
+    @cached_property
+    def _mixes_marks(self) -> bool:
+        for roles, cells in self._all_rows():
+            with suppress(BadRow):
+                if point_in(cell_at(cells, roles.answer or "")) == "decimal":
+                    return True
+        return False
 
     def _options(self, roles: ColumnRoles, cells: Cells) -> Options:
         if classes := self._benchmark.classes:
@@ -189,8 +206,8 @@ class Records:
             raise BadRow(
                 f"the answer {answer[:60]!r} is not one of the {len(options.texts)} options. Give "
                 f"a letter from A to {LETTERS[len(options.texts) - 1]}, or the option's text, or "
-                "count positions the same way in every row. If they are no options, set "
-                "columns = { options = [] }."
+                "count positions the same way in every row, with index_from = 1 if they start "
+                "at 1. If they are no options, set columns = { options = [] }."
             )
         return [LETTERS[at]]
 
@@ -202,7 +219,8 @@ class Records:
             _single(cell_at(cells, n)) if n else "" for n in (roles.answer, roles.index)
         )
         said, numbered = options.positions(answer), options.positions(index)
-        numbered.pop("text", None)
+        if not any(map(str.isalpha, index)):  # a number there is a position, whatever the options
+            numbered.pop("text", None)
         if not answer or "label" in numbered:
             return index, numbered
         agreed = {notation: at for notation, at in said.items() if at in numbered.values()}

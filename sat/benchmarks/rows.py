@@ -242,6 +242,7 @@ def _lines(path: Path, file: TextIO, separator: str) -> Iterator[Line]:
 def _workbook(path: Path, benchmark: Benchmark, check: HeaderCheck) -> Iterator[FileRow]:
     from python_calamine import CalamineError, CalamineWorkbook
 
+    mark = benchmark.decimal or "."
     try:
         with CalamineWorkbook.from_path(path) as book:
             names = book.sheet_names
@@ -249,7 +250,7 @@ def _workbook(path: Path, benchmark: Benchmark, check: HeaderCheck) -> Iterator[
                 hint = suggest(benchmark.sheet or "", names)
                 raise BadInput(f"{path} has no sheet {benchmark.sheet!r}. {hint}")
             chosen = [benchmark.sheet] if benchmark.sheet else names
-            sheets = {n: lines for n in chosen if (lines := _sheet(book, n, path))}
+            sheets = {n: lines for n in chosen if (lines := _sheet(book, n, path, mark))}
     except CalamineError as error:
         raise BadInput(f"{path} is not a readable workbook ({error}). Save it again.") from None
     starts = {name: lines[:_TITLE_ROWS] for name, lines in sheets.items()}
@@ -265,10 +266,13 @@ def _workbook(path: Path, benchmark: Benchmark, check: HeaderCheck) -> Iterator[
         yield from _under_header(path, iter(sheets[name]), titles, ",")
 
 
-def _sheet(book: "CalamineWorkbook", name: str, path: Path) -> list[Line]:
+def _sheet(book: "CalamineWorkbook", name: str, path: Path, mark: str) -> list[Line]:
     merges = _suffix(path) != ".ods"
     sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
-    rows = [list(map(_as_shown, cells)) for cells in sheet.to_python(skip_empty_area=False)]
+    rows = [
+        [_as_shown(cell, mark) for cell in cells]
+        for cells in sheet.to_python(skip_empty_area=False)
+    ]
     # A passage that is merged down beside its questions belongs to each of them.
     for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
         for row in rows[top + 1 : bottom + 1]:
@@ -276,9 +280,9 @@ def _sheet(book: "CalamineWorkbook", name: str, path: Path) -> list[Line]:
     return [(f"{name} row {number}", cells) for number, cells in enumerate(rows, 1)]
 
 
-def _as_shown(cell: object) -> str:
-    """A spreadsheet keeps every number as a float, and shows 15 digits of it."""
-    return f"{cell:.15g}" if isinstance(cell, float) else as_text(cell)
+def _as_shown(cell: object, mark: str) -> str:
+    """A spreadsheet keeps every number as a float, and shows 15 digits and its decimal `mark`."""
+    return f"{cell:.15g}".replace(".", mark) if isinstance(cell, float) else as_text(cell)
 
 
 def _under_header(
@@ -356,7 +360,7 @@ def _columnar(path: Path) -> Iterator[FileRow]:
             names = table.columns
             # As a Python float, a single-precision 0.1 would become 0.10000000149011612.
             columns = (
-                f"#{index}::varchar" if str(held) == "FLOAT" else f"#{index}"
+                f"#{index}::varchar::double" if str(held) == "FLOAT" else f"#{index}"
                 for index, held in enumerate(table.types, 1)
             )
             records = table.project(", ".join(columns))

@@ -203,6 +203,65 @@ def test_a_setting_says_which_mark_is_the_decimal_one(load):
     assert load("p.csv", decimal=".")[0].gold == "3,5"
 
 
+@pytest.mark.parametrize("kind", ["xlsx", "jsonl", "parquet"])
+def test_a_decimal_comma_leaves_cells_that_are_numbers_as_they_are(load, tmp_path, kind):
+    rows = [("a", 1.125), ("b", 12.345), ("c", 1250), ("d", "3,5")]
+    book = openpyxl.Workbook()
+    for row in [("question", "answer"), *rows]:
+        book.active.append(row)
+    book.save(tmp_path / "p.xlsx")
+    (tmp_path / "p.jsonl").write_text(lines(*({"question": q, "answer": a} for q, a in rows)))
+    singles = "values ('a', 1.125::float), ('b', 12.345), ('c', 1250), ('d', 3.5)"
+    duckdb.sql(f"from ({singles}) t(question, answer)").write_parquet(str(tmp_path / "p.parquet"))
+
+    golds = [float(problem.gold) for problem in load(f"p.{kind}", decimal=",")]
+
+    assert golds == [1.125, 12.345, 1250, 3.5]
+
+
+@pytest.mark.parametrize(
+    ("golds", "cause"),
+    [
+        (["3,5", "(1,2)"], "two numbers, or one"),
+        (["3,5", "[1,2]"], "two numbers, or one"),
+        (["3,5", "{1,2}"], "two numbers, or one"),
+        (["3,5", "3.141", "2.5"], "3.141 may mark thousands"),
+    ],
+)
+def test_a_gold_that_a_decimal_comma_leaves_in_doubt_is_refused(load, golds, cause):
+    table = "".join(f"\nq{n};{gold}" for n, gold in enumerate(golds))
+
+    with pytest.raises(BadInput, match=rf"line 3.*{cause}"):
+        load("p.csv", f"question;answer{table}", decimal=",")
+
+
+def test_decimal_commas_are_read_inside_a_pair(load):
+    loaded = load("p.csv", "question;answer\na;(1,5, 2)\nb;(1, 2)", decimal=",")
+
+    assert [problem.gold for problem in loaded] == ["(1.5, 2)", "(1, 2)"]
+
+
+def test_a_label_may_name_its_class_or_count_from_one(load):
+    classes = ["negative", "positive"]
+    named = load("p.csv", "question,label\na,negative\nb,Positive", classes=classes)
+    with pytest.raises(BadInput, match="index_from = 1"):
+        load("p.csv", "question,label\na,1\nb,2", classes=classes)
+
+    assert [problem.gold for problem in named] == ["A", "B"]
+    assert [problem.gold for problem in load("p.csv", classes=classes, index_from=1)] == ["A", "B"]
+
+
+def test_a_spreadsheets_total_is_no_problem(load):
+    with pytest.raises(BadInput, match=r"line 4.*total"):
+        load("p.csv", "question,answer\nWhat is 2 + 3?,5\nWhat is 3 + 4?,7\nTotal,12")
+
+
+def test_options_that_are_numbers_are_found_in_any_file(load):
+    row = {"question": "Which is prime?", "option1": 4, "option2": 7, "answer": "B"}
+
+    assert load("p.jsonl", lines(row))[0].options == ("4", "7")
+
+
 def test_an_unknown_text_before_the_question_is_not_dropped(load):
     row = {"source": "A book of mine.", "facts": "Al is big.", "rules": "All big is red."}
     with pytest.raises(BadInput, match=r"problem = \['facts', 'rules', 'question'\]"):
