@@ -280,6 +280,7 @@ def solve(
 ) -> None:
     """Put a question, or a file of them, to a team. All of it is recorded."""
     import replays
+    from sat.long_answers import shortened
 
     how: dict[str, Any] = {"overrides": overrides or (), "learned_in": run, "method": method}
     if file and question is None and not option:
@@ -294,7 +295,7 @@ def solve(
     given = _recorded(ledger, ask, format)
     if format is not Format.table:
         return show(format, Table.of([given.row]))
-    _say(f"\n{given.text}\n\n{given.method} answers: {given.answer or '(nothing)'}")
+    _say(f"\n{given.text}\n\n{given.method} answers: {shortened(given.answer or '(nothing)')}")
     _say(f"For the reasons: sat why --problem {given.id} --run {shlex.quote(given.name)}")
 
 

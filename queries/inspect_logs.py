@@ -20,7 +20,7 @@ from ledger.runs import Run
 from ledger.texts import hash_of
 from queries.explanations.transcripts import READING_ORDER
 from queries.reader import Reader, Record
-from sat.long_answers import shortened
+from sat.long_answers import is_long, shortened
 from sat.runs import edit_notices
 
 SCORER = "sat"
@@ -110,10 +110,11 @@ class Log:
         events = [self._event(call, attachments) for call in calls]
         self._last_reply = max([self._last_reply, *(event["timestamp"] for event in events)])
         final = (e for e, call in zip(events, calls, strict=True) if call["path"] == answer["turn"])
+        given = answer["answer"]
         score = {
-            "value": "C" if answer["correct"] else "N" if answer["answer"] is None else "I",
-            "answer": answer["answer"] and shortened(answer["answer"]),
-            "explanation": answer["unanswered_reason"],
+            "value": "C" if answer["correct"] else "N" if given is None else "I",
+            "answer": shortened(given) if given and is_long(given) else given,
+            "explanation": answer["unanswered_reason"] or answer["feedback"],
         }
         said = [event["output"]["choices"][0]["message"] for event in events]
         summary = {

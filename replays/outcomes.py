@@ -27,13 +27,15 @@ class RunOutcome:
     interrupted: bool = False
     cells: tuple["RunOutcome", ...] = ()  # of a sweep, whose totals these then are
     notices: tuple[str, ...] = ()  # that it is edited or redone
+    known_usd: float = 0.0  # the cost of those calls whose cost is known
 
     @classmethod
     def of(cls, run: Run, tally: Tally, reasons: list[str], *, interrupted: bool = False) -> Self:
         cost_usd = None if tally.unknown_cost_calls else tally.cost_usd
         totals = tally.calls.total(), tally.reused, cost_usd
         notices = tuple(edit_notices(run))
-        return cls(run.name, run.digest, *totals, tuple(reasons), interrupted, notices=notices)
+        outcome = cls(run.name, run.digest, *totals, tuple(reasons), interrupted)
+        return replace(outcome, notices=notices, known_usd=tally.cost_usd)
 
     @classmethod
     def of_sweep(cls, sweep: Sweep, cells: Sequence["RunOutcome"]) -> Self:
@@ -49,6 +51,7 @@ class RunOutcome:
             any(cell.interrupted for cell in cells),
             tuple(cells),
             tuple(notice for cell in cells for notice in cell.notices),
+            sum(cell.known_usd for cell in cells),
         )
 
     @property
@@ -65,7 +68,8 @@ class RunOutcome:
 
     def __str__(self) -> str:
         reused = f" ({self.reused:,} reused)" if self.reused else ""
-        totals = f"{counted(self.calls, 'call')}{reused}, cost {dollars(self.cost_usd)}"
+        cost = dollars(self.known_usd, 1) if self.cost_usd is None else dollars(self.cost_usd)
+        totals = f"{counted(self.calls, 'call')}{reused}, cost {cost}"
         if self.finished:
             finished = f"{self.subject} finished: {totals}, digest {self.digest}."
             return "\n".join([finished, *self.notices])

@@ -67,6 +67,7 @@ def read_answer(run: Run, id: str, method: str, otherwise: str = "Unanswered.") 
         calls=len(received),
         reused=len(received) - len(costs),
         cost_usd=None if None in costs else sum(filter(None, costs), 0.0),
+        known_usd=sum(filter(None, costs), 0.0),
         stopped_because=() if given else (otherwise,),
         id=id,
         method=method,

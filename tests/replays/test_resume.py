@@ -205,6 +205,12 @@ def test_a_cap_added_later_counts_what_was_bought_before_there_was_a_price(lab):
     assert not lab.server.asked
 
 
+def test_a_run_gives_the_part_of_its_cost_that_is_known(lab):
+    lab.server.script = lambda asked: "Answer: 1".rjust(40)  # ten tokens
+
+    assert "cost over $0.60," in lab.run("team.a.price={input = 0, output = 10000}")
+
+
 def test_attempts_of_unknown_cost_count_against_the_budget_after_a_resume(lab):
     lab.every_member(price={"input": 0, "output": 1000}, max_tokens=100)  # $0.10 a call at worst
     lab.configure(concurrency=4, budget_usd=0.35)
