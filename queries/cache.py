@@ -124,7 +124,8 @@ class RunCache:
 
     def looked_up(self, events: Selection, paths: Sequence[str]) -> str:
         """A query for a `log` of just the outcomes under these paths. It is not kept."""
-        return self._copy("log", outcomes_under(self.run, events, paths), None)
+        with self.ledger.apart(self.run) as run:
+            return self._copy("log", outcomes_under(run, events, paths, self.head.seq), None)
 
     def _sliced(self) -> Iterator[Slice]:
         done = 0

@@ -52,7 +52,7 @@ def slice_of(run: Run, wanted: Selection, start: int, end: int) -> Iterator[byte
             yield b"\n".join(_upcast(run, wanted, first, last))
 
 
-def outcomes_under(run: Run, wanted: Selection, paths: Sequence[str]) -> Iterator[bytes]:
+def outcomes_under(run: Run, wanted: Selection, paths: Sequence[str], end: int) -> Iterator[bytes]:
     """Of a current run, the outcomes at these paths and below, and maybe a few beside them."""
     [(found,)] = run.db.execute(
         """select json_group_array(seq)
@@ -60,7 +60,7 @@ def outcomes_under(run: Run, wanted: Selection, paths: Sequence[str]) -> Iterato
            where run = ? and outcome and events.path >= value and events.path < value || '0'""",
         (orjson.dumps(sorted(paths)).decode(), run.id),  # "0" follows "/"
     )
-    seqs = sorted(set(orjson.loads(found)))
+    seqs = sorted({seq for seq in orjson.loads(found) if seq <= end})
     for first in range(0, len(seqs), EVENTS_AT_ONCE):
         some = orjson.dumps(seqs[first : first + EVENTS_AT_ONCE]).decode()
         yield _as_stored(run, wanted, "in (select value from json_each(?))", some)

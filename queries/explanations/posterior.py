@@ -5,16 +5,19 @@ Skills follow Student's t around zero, so that a few may stand far above the res
 learned from the table, and a strategy is shrunk toward the others by as much as their differences
 look like noise. Lazy selection chooses its trials by what it has seen and nothing else, which
 leaves the likelihood as it is: untried cells need no mending.
+
+SciPy takes as long to import as the draws do to make, so only what is said of a whole bank uses it.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.special import ndtr, ndtri
 
 Array = NDArray[Any]
 Cell = tuple[int, int, bool]  # a strategy, a problem, and whether the one solved the other
@@ -24,7 +27,7 @@ DRAWS = CHAINS * KEPT
 SKILL_SPREAD, EASE_SPREAD, LEVEL_SD = 0.25, 1.0, 2.0  # priors, in probits
 FREEDOM = 2  # of the skills' t distribution
 SPREADS = np.linspace(0.07, 2.0, 40) ** 2  # the values that a spread may take, finest near zero
-EASES = ndtri((np.arange(16) + 0.5) / 16)  # evenly spaced problems, to average over
+EASES = [NormalDist().inv_cdf((n + 0.5) / 16) for n in range(16)]  # problems to average over
 CELLS_AT_ONCE = 2**21
 
 
@@ -41,7 +44,8 @@ class Posterior:
     @cached_property
     def accuracy(self) -> Array:
         """Each strategy's, on new problems like these."""
-        return np.asarray(ndtr(self.ability / np.hypot(1, self.spread)))
+        probits = self.ability / np.hypot(1, self.spread)
+        return np.asarray(np.vectorize(math.erfc)(-probits / math.sqrt(2)) / 2)
 
     def chance_in_bank(self, size: int) -> Array:
         """How often selection picks each strategy, given as many new problems and new replies."""
@@ -56,6 +60,7 @@ class Posterior:
 
     def coverage(self, bank: Sequence[int]) -> tuple[Array, Array]:
         """How often some strategy is right: of this bank, and of as many drawn at random."""
+        from scipy.special import ndtr
 
         def covered(ability: Array) -> Array:
             misses = (ndtr(-ability - self.spread * ease).prod(axis=1) for ease in EASES)
@@ -67,6 +72,8 @@ class Posterior:
 
     def chances_of_a_good_first_pick(self, sizes: Sequence[int], within: float) -> list[float]:
         """For each size of training set, the chance that its winner is `within` of the best."""
+        from scipy.special import ndtr
+
         # All strategies meet the same problems, so only the luck of their replies can part them.
         chances = (ndtr(self.ability + self.spread * ease) for ease in EASES)
         luck = np.sqrt(sum(chance * (1 - chance) for chance in chances) / len(EASES))
@@ -84,10 +91,10 @@ class Posterior:
         sign = 2 * solved - 1
         skill, ease = np.zeros((CHAINS, strategies)), np.zeros((CHAINS, problems))
         level, typical = np.zeros((CHAINS, 1)), np.ones_like(skill)
+        score = np.tile(sign, (CHAINS, 1))
         for _ in range(WARM_UP + KEPT):
             mean = skill[:, strategy] + ease[:, problem]
-            tail = (1 - random.random(mean.shape)) * ndtr(sign * mean)
-            score = mean - sign * ndtri(tail.clip(1e-300, 1 - 1e-16))
+            score = sign * self._above_zero(sign * mean, sign * score)
 
             skill, skill_spread = by_strategy.effects(score - ease[:, problem], typical)
             # Student's t is a normal whose precision is itself drawn.
@@ -102,6 +109,12 @@ class Posterior:
             shift = self._centre(skill, typical / skill_spread**2, -level)
             skill, ease, level = skill - shift, ease + shift, level + shift
             yield skill + level, spread
+
+    def _above_zero(self, mean: Array, last: Array) -> Array:
+        """The next draws from unit normals that are cut off at zero, by slice sampling."""
+        reach = np.sqrt((last - mean) ** 2 + 2 * self._random.standard_exponential(mean.shape))
+        low = np.maximum(mean - reach, 0)
+        return np.asarray(low + (mean + reach - low) * self._random.random(mean.shape))
 
     def _centre(self, values: Array, precisions: Array, expected: Array | float) -> Array:
         """A draw of what each chain's values scatter around, under the level's prior."""

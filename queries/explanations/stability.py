@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Self
@@ -64,33 +65,11 @@ class Stability:
     problems_to_settle: int | None
 
     @classmethod
-    def of(cls, reader: Reader, meanwhile: Iterable[str] = ()) -> Self | None:
-        """For the reader's one run, if it has learned a bank.
-
-        The estimate takes a while, and the views named in `meanwhile` are built beside it.
-        """
-        if not reader.column("select seq from bank_frozen where learned"):
+    def of(cls, reader: Reader) -> Self | None:
+        """For the reader's one run, if it has learned a bank."""
+        if not (found := _assessed(reader, with_bank=True)):
             return None
-        trials: dict[str, dict[str, bool]] = {}
-        for trial in reader.rows("select * from trials order by problem"):
-            trials.setdefault(trial["strategy"], {})[trial["problem"]] = trial["solved"]
-        contenders = [
-            Contender(row["strategy"], row["turns"], row["source_problem"], trials[row["strategy"]])
-            for row in reader.rows("select * from strategies where fate in ('banked', 'outranked')")
-        ]
-        bank = reader.column("select strategy from bank order by rank")
-        code = [file.read_bytes() for file in CODE]
-        with ThreadPoolExecutor(1) as thread:
-            key = repr((code, contenders, bank))
-            assessed = thread.submit(remembered, key, lambda: assess(contenders, bank))
-            reader.expose(meanwhile)
-            tested, found = _test_accuracies(reader), assessed.result()
-        prospects = [Prospect(**each) for each in found.pop("prospects")]
-        return cls(
-            [replace(each, test_accuracy=tested.get(each.strategy)) for each in prospects],
-            gain_over_random=Estimate(*found.pop("gain_over_random")),
-            **found,
-        )
+        return cls(gain_over_random=Estimate(*found.pop("gain_over_random")), **found)
 
     def findings(self) -> Iterator[str]:
         size, eligible = sum(bool(each.rank) for each in self.prospects), len(self.prospects)
@@ -117,8 +96,36 @@ class Stability:
             )
 
 
-def assess(contenders: Sequence[Contender], bank: Sequence[str]) -> Record:
-    """The fields of a `Stability`, as JSON."""
+def prospects_of(reader: Reader, meanwhile: Iterable[str]) -> Sequence[Prospect]:
+    """Quicker than a whole `Stability`. The views in `meanwhile` are built as it is reckoned."""
+    prospects: Sequence[Prospect] = _assessed(reader, meanwhile).get("prospects", ())
+    return prospects
+
+
+def _assessed(reader: Reader, meanwhile: Iterable[str] = (), *, with_bank: bool = False) -> Record:
+    if not reader.column("select seq from bank_frozen where learned"):
+        return {}
+    trials: dict[str, dict[str, bool]] = {}
+    for trial in reader.rows("select * from trials order by problem"):
+        trials.setdefault(trial["strategy"], {})[trial["problem"]] = trial["solved"]
+    contenders = [
+        Contender(row["strategy"], row["turns"], row["source_problem"], trials[row["strategy"]])
+        for row in reader.rows("select * from strategies where fate in ('banked', 'outranked')")
+    ]
+    bank = reader.column("select strategy from bank order by rank")
+    key = repr(([file.read_bytes() for file in CODE], contenders, bank, with_bank))
+    with ThreadPoolExecutor(1) as thread:
+        assessed = thread.submit(remembered, key, partial(assess, contenders, bank, with_bank))
+        reader.expose(meanwhile)
+        tested, found = _test_accuracies(reader), assessed.result()
+    prospects = [
+        Prospect(**p | {"test_accuracy": tested.get(p["strategy"])}) for p in found["prospects"]
+    ]
+    return dict(found, prospects=prospects)
+
+
+def assess(contenders: Sequence[Contender], bank: Sequence[str], with_bank: bool = True) -> Record:
+    """The fields of a `Stability`, as JSON: its prospects, and maybe those about the whole bank."""
     import numpy as np
 
     from queries.explanations.posterior import Posterior
@@ -147,12 +154,14 @@ def assess(contenders: Sequence[Contender], bank: Sequence[str]) -> Record:
         for c, row in zip(ordered, figures.T.tolist(), strict=True)
     ]
     prospects.sort(key=lambda each: (each.rank or len(names), -each.chance_in_bank))
+    found = {"prospects": list(map(asdict, prospects))}
+    if not with_bank:
+        return found
     ours, at_random = posterior.coverage([names.index(name) for name in bank])
     gain = ours - at_random
     chances = posterior.chances_of_a_good_first_pick(SIZES, SETTLED_WITHIN)
     enough = (size for size, chance in zip(SIZES, chances, strict=True) if chance >= SETTLED_CHANCE)
-    return {
-        "prospects": list(map(asdict, prospects)),
+    return found | {
         "problems": len(problems),
         "coverage": float(ours.mean()),
         "gain_over_random": [float(gain.mean()), *np.quantile(gain, [0.025, 0.975]).tolist()],

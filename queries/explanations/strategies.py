@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from queries.explanations.claims import Claim, Section, resolve, verdict
-from queries.explanations.stability import Prospect, Stability
+from queries.explanations.stability import Prospect, prospects_of
 from queries.reader import Reader, Record
 from sat.display import counted
 
@@ -140,8 +140,8 @@ class StrategyExplainer:
 
     @cached_property
     def _prospects(self) -> dict[str, Prospect]:
-        stability = Stability.of(self.reader, meanwhile=["audits", "standings", "pools"])
-        return {each.strategy: each for each in stability.prospects} if stability else {}
+        prospects = prospects_of(self.reader, meanwhile=["audits", "standings", "pools"])
+        return {each.strategy: each for each in prospects}
 
     def _contribution(self, strategy: Record) -> Iterator[Claim]:
         if strategy["fate"] != "banked":
