@@ -5,9 +5,11 @@ which paths they lie, and so does a reader of one problem: those are looked up, 
 That only saves time. A small run, or one that must be upcast, gets the same rows without it.
 """
 
-from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, nullcontext
+from graphlib import TopologicalSorter
 from typing import NamedTuple, get_args
 
 import duckdb
@@ -20,13 +22,14 @@ from queries.staging import Selection, is_current, literal
 from sat.places import Split, problem_path
 
 SMALL_EVENTS = 5000  # so few are quicker to copy all together than by kind
-COPIERS = 2
+COPIERS, BUILDERS = 2, 4
 ONE_PROBLEM = "problem_log"
 LOOKED_UP = (*OUTCOMES, "received")  # the views that a look-up stands in for, in order
 
 
 class Planned(NamedTuple):
     kept: str | None  # a query for its rows, if they have been computed before
+    awaits: list[str]  # those of its sources that are still to be built
     is_late: bool  # whether it must wait for every call's events to be copied
 
 
@@ -35,6 +38,7 @@ class RunViews:
         self.cache = cache
         self._head = _head(cache, notes)
         self._built: set[str] = set()
+        self._one_large = threading.Lock()  # views of every call would not fit in memory together
         is_small = cache.head.seq < SMALL_EVENTS
         self._excerpts = {"log"} if is_small else set(excerpts())
         self._log = "log" if is_small else RARE  # what the typed views read
@@ -48,26 +52,38 @@ class RunViews:
             self._excerpts -= {*OUTCOMES, SUMMED}
 
     def build(self, names: Iterable[str]) -> None:
-        """Events are copied by other threads, while this one builds whatever it already can."""
+        """Events are copied from the start, and each view is built once its sources have been."""
         plan: dict[str, Planned] = {}
-        with self._building() as copiers:
-            for name in names:
-                self._plan(name, plan)
-            order = sorted(plan, key=lambda name: plan[name].is_late)
-            copies = {n: self.cache.copying(n, copiers) for n in order if n in self._excerpts}
-            for name in order:
-                query = copies[name]() if name in copies else plan[name].kept or self._query(name)
-                if name == RARE and self.cache.running and not self._only:
-                    query = self.cache.hold(name, query)  # no view is kept, and nearly all read it
-                self.cache.db.execute(f"create view {name} as\n{query}")
-                self._built.add(name)
+        for name in names:
+            self._plan(name, plan)
+        order = TopologicalSorter({name: each.awaits for name, each in plan.items()})
+        order.prepare()
+        with self._building() as (copiers, builders):
+            excerpts = sorted(self._excerpts & set(plan), key=lambda name: plan[name].is_late)
+            copies = {name: self.cache.copying(name, copiers) for name in excerpts}
+            begun: dict[Future[None], str] = {}
+            while order.is_active():
+                for name in order.get_ready():
+                    begun[builders.submit(self._create, name, plan[name], copies.get(name))] = name
+                for future in wait(begun, return_when=FIRST_COMPLETED).done:
+                    future.result()
+                    order.done(name := begun.pop(future))
+                    self._built.add(name)
+
+    def _create(self, name: str, planned: Planned, copied: Callable[[], str] | None) -> None:
+        query = copied() if copied else planned.kept
+        with self._one_large if planned.is_late else nullcontext():
+            query = query or self._query(name)
+        if name == RARE and self.cache.running and not self._only:
+            query = self.cache.hold(name, query)  # no view is kept, and nearly all read it
+        self.cache.db.execute(f"create view {name} as\n{query}")
 
     @contextmanager
-    def _building(self) -> Iterator[ThreadPoolExecutor]:
-        cache, db, copiers = self.cache, self.cache.db, ThreadPoolExecutor(COPIERS)
-        db.execute(f"create schema if not exists {cache.schema}; use memory.{cache.schema}")
+    def _building(self) -> Iterator[tuple[Executor, Executor]]:
+        cache, builders = self.cache, 1 if self._log == "log" else BUILDERS
+        pools = ThreadPoolExecutor(COPIERS), ThreadPoolExecutor(builders)
         try:
-            yield copiers
+            yield pools
         except duckdb.IOException as error:
             raise WriteFailed(
                 f"Cannot use the query cache ({error}). Free some space, or delete {cache_root()}."
@@ -77,8 +93,10 @@ class RunViews:
                 f"Run {cache.run.name!r} cannot be read ({error}). Check it with `sat verify`."
             ) from None
         finally:
-            copiers.shutdown(cancel_futures=True)
-            db.execute("use memory.main")
+            cache.interrupt()
+            for pool in pools:
+                pool.shutdown(cancel_futures=True)
+            cache.close_cursors()
 
     def _plan(self, name: str, plan: dict[str, Planned]) -> None:
         """Add a view after those that it reads."""
@@ -90,8 +108,9 @@ class RunViews:
         sources = [] if kept else sorted(self._sources(name))
         for source in sources:
             self._plan(source, plan)
-        waits = any(plan[source].is_late for source in sources if source in plan)
-        plan[name] = Planned(kept, waits or name in self._excerpts - {"log", RARE})
+        awaits = [source for source in sources if source in plan]
+        is_late = any(plan[source].is_late for source in awaits)
+        plan[name] = Planned(kept, awaits, is_late or name in self._excerpts - {"log", RARE})
 
     def _sources(self, name: str) -> set[str]:
         if name == ONE_PROBLEM:

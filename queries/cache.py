@@ -12,11 +12,12 @@ Every file is sealed and renamed into place, and made again if its seal is broke
 
 import os
 import shutil
+import threading
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from inspect import getfile
 from pathlib import Path
@@ -74,9 +75,11 @@ class RunCache:
     """One run's rows, as far as its head at the time of opening. Its tables go in `schema`."""
 
     def __init__(self, db: DuckDBPyConnection, ledger: Ledger, run: Run, keep_s: float) -> None:
-        self.db = db
+        self._db = db
+        self._cursors: dict[int, DuckDBPyConnection] = {}  # by thread
         self.ledger, self.run = ledger, run
         self.schema = f"run_{run.id}"
+        db.execute(f"create schema if not exists {self.schema}")
         self.head = run.head
         self.running = self.head.type != "RunFinished" and is_being_written(ledger.file, run.name)
         # What a resume would outdate is not worth keeping for days.
@@ -91,6 +94,21 @@ class RunCache:
                 _lease(each.folder, keep_s if each is self._slices[-1] else max(keep_s, DAY_S))
         _prune(self._home.glob("*"), time.time())
 
+    @property
+    def db(self) -> DuckDBPyConnection:
+        """This thread's own connection, in the run's schema."""
+        if (thread := threading.get_ident()) not in self._cursors:
+            self._cursors[thread] = self._db.cursor().execute(f"use memory.{self.schema}")
+        return self._cursors[thread]
+
+    def interrupt(self) -> None:
+        for cursor in list(self._cursors.values()):
+            cursor.interrupt()
+
+    def close_cursors(self) -> None:
+        while self._cursors:
+            self._cursors.popitem()[1].close()
+
     def kept(self, name: str) -> str | None:
         """A query for a derived view's rows, if they have been computed before."""
         folder = self._slices[-1].folder
@@ -100,11 +118,11 @@ class RunCache:
 
     def keep(self, name: str, query: str) -> str:
         """Compute a derived view's rows. Returns a query for them."""
-        return self._store(self.db, name, query, self._slices[-1].folder)
+        return self._store(name, query, self._slices[-1].folder)
 
     def hold(self, name: str, query: str) -> str:
         """Like `keep`, for rows that no other reader should get."""
-        return self._store(self.db, name, query, None)
+        return self._store(name, query, None)
 
     def copying(self, name: str, copiers: Executor) -> Callable[[], str]:
         """Begin to copy the slices that an excerpt lacks. The result waits, and gives a query."""
@@ -155,17 +173,17 @@ class RunCache:
             return self._copy(name, blocks, part.folder)
 
     def _copy(self, name: str, blocks: Iterator[bytes], folder: Path | None) -> str:
-        with staged(blocks, folder) as stored, closing(self.db.cursor()) as db:
+        with staged(blocks, folder) as stored:
             query = f"with stored as ({stored})\n{excerpts()[name].sql}"
-            return self._store(db, name, query, folder)
+            return self._store(name, query, folder)
 
-    def _store(self, db: DuckDBPyConnection, name: str, query: str, folder: Path | None) -> str:
+    def _store(self, name: str, query: str, folder: Path | None) -> str:
         if folder is None:
             table = f"{self.schema}.{name}_{os.urandom(4).hex()}"
-            db.execute(f"create table {table} as\n{query}")
+            self.db.execute(f"create table {table} as\n{query}")
             return f"select * from {table}"
         with _sealing(file := folder / f"{name}.parquet") as draft:
-            db.execute(f"copy (\n{query}\n) to {literal(draft)} ({PARQUET})")
+            self.db.execute(f"copy (\n{query}\n) to {literal(draft)} ({PARQUET})")
         return self._read([file])
 
     def _read(self, files: list[Path]) -> str:

@@ -67,7 +67,8 @@ class RunResults:
         def rows(view: str) -> list[Record]:
             return reader.rows(f"select * from {view} where run = $run", run=run)
 
-        self.costs = rows("costs")  # first: it needs the most, and that is built side by side
+        reader.expose(["costs", "demonstrability", "unusable"])  # so that they are built together
+        self.costs = rows("costs")
         [setup] = rows("setup")
         self.run = run
         self.notices = edit_notices(reader.ledger.run(run))

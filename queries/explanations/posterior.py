@@ -28,6 +28,7 @@ SKILL_SPREAD, EASE_SPREAD, LEVEL_SD = 0.25, 1.0, 2.0  # priors, in probits
 FREEDOM = 2  # of the skills' t distribution
 SPREADS = np.linspace(0.07, 2.0, 40) ** 2  # the values that a spread may take, finest near zero
 EASES = [NormalDist().inv_cdf((n + 0.5) / 16) for n in range(16)]  # problems to average over
+_PRECISIONS = (SPREADS**-2).astype(np.float32)[:, None, None]
 CELLS_AT_ONCE = 2**21
 
 
@@ -128,16 +129,19 @@ class Grouping:
 
     def __init__(self, group: Array, groups: int, median: float, random: Generator) -> None:
         self._random = random
-        self._counts = np.bincount(group, minlength=groups)
+        self._counts = np.bincount(group, minlength=groups).astype(np.float32)
         self._bins = (group + groups * np.arange(CHAINS)[:, None]).ravel()
         self._log_prior = np.log(np.gradient(SPREADS) / (1 + (SPREADS / median) ** 2))
 
     def effects(self, scores: Array, weights: Array) -> tuple[Array, Array]:
         """Each group's effect, and their spread, which is drawn first or it would stick at zero."""
         sums = np.bincount(self._bins, scores.ravel(), weights.size).reshape(weights.shape)
-        prior = weights / SPREADS[:, None, None] ** 2  # precisions, by spread, chain and group
+        # By spread, chain and group. Single precision is enough to choose by, and twice as quick.
+        prior = weights.astype(np.float32) * _PRECISIONS
         precision = prior + self._counts
-        evidence = (sums**2 / precision + np.log(prior / precision)).sum(axis=2).T / 2
+        evidence = (sums.astype(np.float32) ** 2 / precision + np.log(prior / precision)).sum(
+            2
+        ).T / 2
         chosen = (evidence + self._log_prior + self._random.gumbel(size=evidence.shape)).argmax(1)
         precision = precision[chosen, np.arange(CHAINS)]
         return self._random.normal(sums / precision, precision**-0.5), SPREADS[chosen, None]
@@ -150,7 +154,7 @@ def picked(solved: Array, size: int) -> Array:
     bank, covered = np.zeros((tables, strategies), bool), np.zeros((tables, problems), int)
     for _ in range(min(size, strategies)):
         level_with_leader = ~bank
-        for times in np.unique(covered):
+        for times in range(covered.max() + 1):
             gains = (weights @ (covered == times)[:, :, None].astype(np.float32))[:, :, 0]
             gains = np.where(level_with_leader, gains, -1)
             level_with_leader = gains == gains.max(axis=1, keepdims=True)

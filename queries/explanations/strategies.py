@@ -140,7 +140,7 @@ class StrategyExplainer:
 
     @cached_property
     def _prospects(self) -> dict[str, Prospect]:
-        prospects = prospects_of(self.reader, meanwhile=["audits", "standings", "pools"])
+        prospects = prospects_of(self.reader, meanwhile=["audits", "standings", "pools", "answers"])
         return {each.strategy: each for each in prospects}
 
     def _contribution(self, strategy: Record) -> Iterator[Claim]:
