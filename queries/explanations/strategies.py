@@ -4,7 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
+from importlib import import_module
 from itertools import pairwise
+from threading import Thread
 
 from queries.explanations.claims import Claim, Section, resolve, verdict
 from queries.explanations.stability import Prospect, prospects_of
@@ -26,6 +28,8 @@ class StrategyExplainer:
     """Explains any strategy of the reader's one run."""
 
     def __init__(self, reader: Reader) -> None:
+        # NumPy will be wanted, and can load while the ledger is read.
+        Thread(target=import_module, args=["queries.explanations.posterior"]).start()
         self.reader = reader
         self.strategies = {row["strategy"]: row for row in reader.rows("select * from strategies")}
         self.picks = reader.rows("select * from bank order by rank")
