@@ -2,7 +2,7 @@
 
 Nearly all of a large run is the four events of each call. A view that needs few of them says under
 which paths they lie, and so does a reader of one problem: those are looked up, and no others read.
-That only saves time. A small run, or one that must be upcast, gets the same rows without it.
+That only saves time. A small run gets the same rows without it.
 """
 
 import threading
@@ -18,7 +18,7 @@ from ledger.errors import CheckFailed, WriteFailed
 from ledger.notes import Notes
 from queries.cache import RunCache, cache_root
 from queries.catalog import OUTCOMES, RARE, SUMMED, View, event_type, excerpts, sources_of, views
-from queries.staging import Selection, is_current, literal
+from queries.staging import Selection, literal
 from sat.places import Split, problem_path
 
 SMALL_EVENTS = 5000  # so few are quicker to copy all together than by kind
@@ -42,7 +42,7 @@ class RunViews:
         is_small = cache.head.seq < SMALL_EVENTS
         self._excerpts = {"log"} if is_small else set(excerpts())
         self._log = "log" if is_small else RARE  # what the typed views read
-        self._looks_up = not is_small and is_current(cache.run)
+        self._looks_up = not is_small
         self._only: tuple[str, str] | None = None
 
     def narrow(self, benchmark: str, problem: str) -> None:

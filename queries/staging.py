@@ -1,6 +1,7 @@
 """Handing stored events to DuckDB, as a file that SQLite writes and no Python code reads."""
 
 import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,8 @@ from typing import NamedTuple
 
 import orjson
 
-from ledger.runs import Run
+from ledger.runs import COLUMNS as ROW
+from ledger.runs import Row, Run, as_row
 from sat.upcasting import VERSION, Upcaster, stored_as
 
 EVENTS_AT_ONCE = 8192
@@ -19,6 +21,7 @@ COLUMNS = """{seq: bigint, type: varchar, quoted: varchar, text_ids: varchar, pa
 # JSON holds no control code, so with the path as JSON too, nothing needs quoting.
 SEPARATOR = "\x1f"
 LINE = SEPARATOR.join(["%d", "%s", "%s", "%s", "%s", "", ""])
+_UPCASTING = threading.Lock()  # it is all Python, so two threads at it only slow each other
 
 
 class Selection(NamedTuple):
@@ -36,7 +39,7 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def is_current(run: Run, seq: int = 1) -> bool:
+def _is_current(run: Run, seq: int = 1) -> bool:
     """Whether the events from here on need no upcasting. Old events come before any new one."""
     row = run.at(seq)
     return row is None or row.version >= VERSION
@@ -46,14 +49,11 @@ def slice_of(run: Run, wanted: Selection, start: int, end: int) -> Iterator[byte
     """The events from `start` to `end`, in today's shapes, as blocks of lines."""
     for first in range(start, end + 1, EVENTS_AT_ONCE):
         last = min(first + EVENTS_AT_ONCE - 1, end)
-        if is_current(run, first):
-            yield _as_stored(run, wanted, "between ? and ?", first, last)
-        else:
-            yield b"\n".join(_upcast(run, wanted, first, last))
+        yield _block(run, wanted, first, "between ? and ?", first, last)
 
 
 def outcomes_under(run: Run, wanted: Selection, paths: Sequence[str], end: int) -> Iterator[bytes]:
-    """Of a current run, the outcomes at these paths and below, and maybe a few beside them."""
+    """The outcomes at these paths and below, and maybe a few beside them."""
     [(found,)] = run.db.execute(
         """select json_group_array(seq)
            from json_each(?) cross join events indexed by outcomes
@@ -63,7 +63,7 @@ def outcomes_under(run: Run, wanted: Selection, paths: Sequence[str], end: int) 
     seqs = sorted({seq for seq in orjson.loads(found) if seq <= end})
     for first in range(0, len(seqs), EVENTS_AT_ONCE):
         some = orjson.dumps(seqs[first : first + EVENTS_AT_ONCE]).decode()
-        yield _as_stored(run, wanted, "in (select value from json_each(?))", some)
+        yield _block(run, wanted, seqs[first], "in (select value from json_each(?))", some)
 
 
 @contextmanager
@@ -93,26 +93,29 @@ def _rows_in(file: str, longest: int) -> str:
         )"""
 
 
-def _as_stored(run: Run, wanted: Selection, seqs: str, *values: object) -> bytes:
-    is_listed = " or ".join(["false", *["type = ?"] * len(wanted.types)])
+def _block(run: Run, wanted: Selection, first: int, seqs: str, *values: object) -> bytes:
+    """The wanted events among those whose seq, from `first` on, meets a condition."""
+    current = _is_current(run, first)
+    types = wanted.types if current or wanted.inverted else stored_as(wanted.types)
+    is_listed = " or ".join(["false", *["type = ?"] * len(types)])
     fields = "0, type, '', ''" if wanted.summed else "seq, type, json_quote(path), texts"
-    [(block,)] = run.db.execute(
-        f"""select cast(group_concat(printf('{LINE}', {fields}, payload), char(10)) as blob)
-            from events
+    lines = f"cast(group_concat(printf('{LINE}', {fields}, payload), char(10)) as blob)"
+    found = run.db.execute(
+        f"""select {lines if current else ROW} from events
             where run = ? and seq {seqs} and {"not" if wanted.inverted else ""} ({is_listed})""",
-        (run.id, *values, *wanted.types),
+        (run.id, *values, *types),
     )
-    return block or b""
+    if current:
+        return found.fetchone()[0] or b""
+    with _UPCASTING:
+        return "\n".join(_upcast(run, wanted, map(as_row, found))).encode()
 
 
-def _upcast(run: Run, wanted: Selection, first: int, last: int) -> Iterator[bytes]:
+def _upcast(run: Run, wanted: Selection, rows: Iterable[Row]) -> Iterator[str]:
     upcaster = Upcaster(run)
-    types = () if wanted.inverted else stored_as(wanted.types)
-    for stored in run.rows(*types, start=first, end=last):
-        if wanted.inverted and not wanted.holds(stored.type):
-            continue
+    for stored in rows:
         for row in upcaster.rows(stored):
             if wanted.holds(row.type):
                 path, added = orjson.dumps(row.path).decode(), row.path != stored.path
-                fields = (row.seq, row.type, path, row.texts, row.payload, stored.payload, added)
-                yield SEPARATOR.join(map(str, fields)).encode()
+                fields = (row.type, path, row.texts, row.payload, stored.payload)
+                yield SEPARATOR.join((str(row.seq), *fields, str(added)))

@@ -1,5 +1,6 @@
 import gc
 import os
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -16,6 +17,8 @@ from queries.reader import read
 from queries.results import results
 from queries.tables import Format
 from tests.scripted import Status
+
+OLD_RUNS = Path(__file__).parents[1] / "recordings" / "format1"
 
 
 @pytest.fixture
@@ -72,7 +75,7 @@ def small_slices(monkeypatch):
 @pytest.fixture
 def stopped(lab):
     """An unfinished run of an earlier release, whose events must be upcast."""
-    lab.ok("import", Path(__file__).parents[1] / "recordings" / "format1" / "unfinished.sat")
+    lab.ok("import", OLD_RUNS / "unfinished.sat")
     with read(lab.ledger) as reader:
         return lab.ledger, reader.runs[0].name
 
@@ -93,6 +96,25 @@ def test_slices_give_the_same_rows_at_rest_and_while_running(stopped, cache, sma
 
     with locks.writing_run(ledger, name):
         assert contents(ledger) == whole
+
+
+@pytest.mark.parametrize("bundle", sorted(OLD_RUNS.glob("*.sat")), ids=lambda file: file.stem)
+def test_looking_up_gives_the_same_rows_in_an_earlier_releases_run(bundle, cache, small_slices):
+    def figures():
+        shutil.rmtree(cache, ignore_errors=True)
+        with read(bundle) as reader:
+            names = [name for name, view in views().items() if view.looks_under]
+            found = [reader.rows(f"from {name} order by all") for name in names]
+            [one] = reader.rows("from problems order by split, problem limit 1")
+        with read(bundle) as reader:
+            reader.narrow(one["benchmark"], one["problem"])
+            said = reader.rows("from messages where problem = $id order by all", id=one["problem"])
+        return found, said
+
+    whole = figures()
+    small_slices()
+
+    assert figures() == whole
 
 
 def test_looking_up_gives_the_rows_that_reading_all_does(lab, cache, small_slices, monkeypatch):
