@@ -29,7 +29,7 @@ FREEDOM = 2  # of the skills' t distribution
 SPREADS = np.linspace(0.07, 2.0, 40) ** 2  # the values that a spread may take, finest near zero
 EASES = [NormalDist().inv_cdf((n + 0.5) / 16) for n in range(16)]  # problems to average over
 _PRECISIONS = (SPREADS**-2).astype(np.float32)[:, None, None]
-CELLS_AT_ONCE = 2**21
+CELLS_AT_ONCE = 2**18
 
 
 class Posterior:

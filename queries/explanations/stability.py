@@ -171,10 +171,12 @@ def assess(contenders: Sequence[Contender], bank: Sequence[str], with_bank: bool
 
 def _test_accuracies(reader: Reader) -> dict[str, float]:
     """On the training benchmark if that is tested too, since the expectation is for its like."""
+    fair = "semi join (from answers where counted) using (benchmark, problem, repeat, method)"
+    whole = reader.runs[0].head.type == "RunFinished"  # so all count, which is slow to work out
     rows = reader.rows(
-        """select strategy, avg(pools.correct::integer) as accuracy
-           from pools join answers using (benchmark, problem, repeat, method)
-           where method = 'sat' and counted
+        f"""select strategy, avg(correct::integer) as accuracy
+           from pools {"" if whole else fair}
+           where method = 'sat'
            group by strategy, benchmark in (select benchmark from trials)
            order by benchmark in (select benchmark from trials)"""
     )

@@ -144,7 +144,7 @@ class StrategyExplainer:
 
     @cached_property
     def _prospects(self) -> dict[str, Prospect]:
-        prospects = prospects_of(self.reader, meanwhile=["audits", "standings", "pools", "answers"])
+        prospects = prospects_of(self.reader, meanwhile=["audits", "standings", "pools"])
         return {each.strategy: each for each in prospects}
 
     def _contribution(self, strategy: Record) -> Iterator[Claim]:

@@ -23,7 +23,7 @@ def record(folder):
         harness.write_experiment(
             folder,
             url,
-            300,
+            360,
             surds=True,
             learn=harness.PAPER_LEARNING,
             evaluate={"methods": harness.EVERY_METHOD},

@@ -167,7 +167,7 @@ def live(folder, latency_s=0.5):
     commands, rows = everyday(recorded(folder)), conversations(folder)
     with growing(folder, latency_s) as (busy, url):
         for arguments in commands[:4]:
-            report(f"{' '.join(arguments)[:21]}: cold, warm", *cold_and_warm(busy, arguments, 1))
+            report(f"{' '.join(arguments)[:21]}: cold, warm", *cold_and_warm(busy, arguments))
         with browsing(busy, "more") as (page, server):
             open_conversations(page, rows)
             home, delays = page.url.partition("#")[0], []
