@@ -98,7 +98,8 @@ class RunCache:
     def db(self) -> DuckDBPyConnection:
         """This thread's own connection, in the run's schema."""
         if (thread := threading.get_ident()) not in self._cursors:
-            self._cursors[thread] = self._db.cursor().execute(f"use memory.{self.schema}")
+            settings = f"use memory.{self.schema}; set enable_progress_bar = false"
+            self._cursors[thread] = self._db.cursor().execute(settings)
         return self._cursors[thread]
 
     def interrupt(self) -> None:

@@ -139,9 +139,8 @@ class Grouping:
         # By spread, chain and group. Single precision is enough to choose by, and twice as quick.
         prior = weights.astype(np.float32) * _PRECISIONS
         precision = prior + self._counts
-        evidence = (sums.astype(np.float32) ** 2 / precision + np.log(prior / precision)).sum(
-            2
-        ).T / 2
+        fit = sums.astype(np.float32) ** 2 / precision + np.log(prior / precision)
+        evidence = fit.sum(axis=2).T / 2
         chosen = (evidence + self._log_prior + self._random.gumbel(size=evidence.shape)).argmax(1)
         precision = precision[chosen, np.arange(CHAINS)]
         return self._random.normal(sums / precision, precision**-0.5), SPREADS[chosen, None]

@@ -36,7 +36,7 @@ OPEN = {
     "graders": {"mine": "grade.py:passes"},
     "benchmarks": [{"name": "sums", "path": "sums.jsonl", "grader": "mine", "response": "open"}],
 }
-CALLS_PER_PROBLEM = 197
+CALLS_PER_PROBLEM = 172
 READINGS = [
     ["runs"],
     ["results"],
