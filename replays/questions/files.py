@@ -128,7 +128,9 @@ class SolvedFile(RunOutcome):
             run, paid = book.run(self.name), set()
             for id, asked_as in self.rows:
                 if (answer := read_answer(run, asked_as, self.method)).finished:
-                    yield replace(answer, id=id, cost_usd=0.0) if asked_as in paid else answer
+                    if asked_as in paid:
+                        answer = replace(answer, id=id, cost_usd=0.0, known_usd=0.0)
+                    yield answer
                     paid.add(asked_as)
 
 
