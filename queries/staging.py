@@ -39,7 +39,7 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
-def _is_current(run: Run, seq: int = 1) -> bool:
+def _is_current(run: Run, seq: int) -> bool:
     """Whether the events from here on need no upcasting. Old events come before any new one."""
     row = run.at(seq)
     return row is None or row.version >= VERSION
@@ -53,7 +53,7 @@ def slice_of(run: Run, wanted: Selection, start: int, end: int) -> Iterator[byte
 
 
 def outcomes_under(run: Run, wanted: Selection, paths: Sequence[str], end: int) -> Iterator[bytes]:
-    """The outcomes at these paths and below, and maybe a few beside them."""
+    """As far as `end`, the outcomes at these paths and below, and maybe a few beside them."""
     [(found,)] = run.db.execute(
         """select json_group_array(seq)
            from json_each(?) cross join events indexed by outcomes

@@ -34,8 +34,8 @@ class RunOutcome:
         cost_usd = None if tally.unknown_cost_calls else tally.cost_usd
         totals = tally.calls.total(), tally.reused, cost_usd
         notices = tuple(edit_notices(run))
-        outcome = cls(run.name, run.digest, *totals, tuple(reasons), interrupted)
-        return replace(outcome, notices=notices, known_usd=tally.cost_usd)
+        stop = tuple(reasons), interrupted
+        return cls(run.name, run.digest, *totals, *stop, notices=notices, known_usd=tally.cost_usd)
 
     @classmethod
     def of_sweep(cls, sweep: Sweep, cells: Sequence["RunOutcome"]) -> Self:

@@ -222,7 +222,8 @@ class WithAnswer(Event):
         return self.model_copy(update={"answer": stand_in(text)}), [text]
 
     def restored(self, run: Run) -> Self:
-        return self.model_copy(update={"answer": self.answer and in_full(self.answer, run)})
+        answer = self.answer and in_full(self.answer, run)
+        return self if answer == self.answer else self.model_copy(update={"answer": answer})
 
 
 class AnswerExtracted(Result, WithAnswer):

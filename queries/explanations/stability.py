@@ -14,6 +14,7 @@ from queries.reader import Reader, Record
 from queries.statistics import Estimate
 from queries.tables import Format, Table
 from sat.display import counted
+from sat.runs import is_finished
 
 # The first pick is settled once it is this likely to be this near to the best strategy.
 SETTLED_CHANCE, SETTLED_WITHIN = 0.8, 0.02
@@ -172,7 +173,7 @@ def assess(contenders: Sequence[Contender], bank: Sequence[str], with_bank: bool
 def _test_accuracies(reader: Reader) -> dict[str, float]:
     """On the training benchmark if that is tested too, since the expectation is for its like."""
     fair = "semi join (from answers where counted) using (benchmark, problem, repeat, method)"
-    whole = reader.runs[0].head.type == "RunFinished"  # so all count, which is slow to work out
+    whole = is_finished(reader.runs[0].head)  # so all count, which is slow to work out
     rows = reader.rows(
         f"""select strategy, avg(correct::integer) as accuracy
            from pools {"" if whole else fair}

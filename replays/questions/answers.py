@@ -47,6 +47,7 @@ def read_answer(run: Run, id: str, method: str, otherwise: str = "Unanswered.") 
     replies = {row.path: (row, event) for row, event in events if type(event) is ReplyReceived}
     received = [reply for _, reply in replies.values()]
     costs = [reply.cost_usd for reply in received if not reply.reused]
+    known_usd = sum(filter(None, costs), 0.0)
     found: dict[str, Any] = {
         name: sum(getattr(reply, name) or 0 for reply in received)
         for name in ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
@@ -66,8 +67,8 @@ def read_answer(run: Run, id: str, method: str, otherwise: str = "Unanswered.") 
         digest=run.digest,
         calls=len(received),
         reused=len(received) - len(costs),
-        cost_usd=None if None in costs else sum(filter(None, costs), 0.0),
-        known_usd=sum(filter(None, costs), 0.0),
+        cost_usd=None if None in costs else known_usd,
+        known_usd=known_usd,
         stopped_because=() if given else (otherwise,),
         id=id,
         method=method,
