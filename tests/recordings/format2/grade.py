@@ -1,0 +1,3 @@
+def grade(problem, reply):
+    right = reply.endswith(f"Answer: {problem.gold}")
+    return right, None if right else "The sum is off."
