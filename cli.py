@@ -28,7 +28,7 @@ from sat.display import counted, follow, tell, to_stderr
 if TYPE_CHECKING:
     from ledger.runs import Run
     from replays import ReplayOutcome, RunOutcome
-    from replays.planning.plan import Plan
+    from replays.plan.plan import Plan
 
 STOPPED, INTERRUPTED = 3, 130
 Recorded = TypeVar("Recorded", bound="RunOutcome")
@@ -101,9 +101,9 @@ Formatted = Annotated[Format, Option("--format", help="How to print it.")]
 def demo(ledger: LedgerFile = None, format: Formatted = Format.table) -> None:
     """Import a real recorded experiment, replay it offline, and show its results."""
     import replays
-    from queries.explanations.tour import tour
-    from queries.reader import read
-    from queries.results import results
+    from queries.analysis.results import results
+    from queries.explain.tour import tour
+    from queries.store.reader import read
     from replays.demo import ABOUT, import_demo
 
     file, name = import_demo(ledger)
@@ -157,7 +157,7 @@ def plan(
     format: Formatted = Format.table,
 ) -> None:
     """Estimate calls, tokens and dollars, and show one prompt. Calls nothing."""
-    from replays.planning.plan import plan
+    from replays.plan.plan import plan
 
     planned = plan(file, ledger, overrides or (), parent, like=like, moved=moved, reuse=reuse)
     _planned(planned, format)
@@ -245,11 +245,11 @@ def label(
     format: Formatted = Format.table,
 ) -> None:
     """Have a model read a run's conversations, and answer one question about each."""
-    from queries.labels import label_tables, read_own_labels, talks
-    from queries.reader import read
+    from queries.analysis.labels import label_tables, read_own_labels, talks
+    from queries.store.reader import read
     from replays import api
-    from replays.planning.labelling import plan_labelling
-    from replays.sessions.labelling import prepare_labelling
+    from replays.plan.labelling import plan_labelling
+    from replays.recording.labelling import prepare_labelling
     from sat.labelling import read_label_file
 
     asked = read_label_file(file, overrides or ())
@@ -280,7 +280,7 @@ def solve(
 ) -> None:
     """Put a question, or a file of them, to a team. All of it is recorded."""
     import replays
-    from sat.long_answers import shortened
+    from sat.core.long_answers import shortened
 
     how: dict[str, Any] = {"overrides": overrides or (), "learned_in": run, "method": method}
     if file and question is None and not option:
@@ -363,8 +363,8 @@ def check(
 ) -> None:
     """For a reviewer: verify, replay and regrade a bundle, and show its results."""
     from ledger.bundles import ledger_or_bundle, read_header
-    from queries.pooled import all_results
-    from queries.reader import reader_of
+    from queries.analysis.pooled import all_results
+    from queries.store.reader import reader_of
     from replays.api import replay_in
     from replays.replaying import limits_of_proof
 
@@ -387,10 +387,10 @@ def runs(
 ) -> None:
     """List the runs: running, stopped and why, or finished."""
     from ledger.bundles import ledger_or_bundle
-    from queries.listings import list_runs
+    from queries.analysis.listings import list_runs
 
     if watch:
-        from replays.sessions import watch as watching
+        from replays.recording import watch as watching
 
         follow(watching.watch(ledger))
     with ledger_or_bundle(ledger) as book:
@@ -417,8 +417,8 @@ def results(
     format: Formatted = Format.table,
 ) -> None:
     """Show accuracy with intervals, cost, and demonstrability."""
-    from queries.pooled import all_results
-    from queries.reader import read
+    from queries.analysis.pooled import all_results
+    from queries.store.reader import read
 
     names: Sequence[str | None] = runs or [None]
     with read(ledger, *names, sweeps=True) as reader:
@@ -440,9 +440,9 @@ def show_problem(
     format: Formatted = Format.table,
 ) -> None:
     """Show the conversations on one problem."""
-    from queries.explanations.problems import find_problem
-    from queries.explanations.transcripts import Filters, print_transcript, transcript
-    from queries.reader import read
+    from queries.explain.problems import find_problem
+    from queries.explain.transcripts import Filters, print_transcript, transcript
+    from queries.store.reader import read
     from sat.runs import holder_of
 
     with read(ledger, run or holder_of(ledger, problem)) as reader:
@@ -467,11 +467,11 @@ def why(
     format: Formatted = Format.table,
 ) -> None:
     """Explain why a strategy is or is not in the bank, or why an answer was chosen."""
-    from queries.explanations.claims import explain
-    from queries.explanations.problems import why_problem
-    from queries.explanations.stability import stability_table
-    from queries.explanations.strategies import StrategyExplainer
-    from queries.reader import read
+    from queries.explain.claims import explain
+    from queries.explain.problems import why_problem
+    from queries.explain.stability import stability_table
+    from queries.explain.strategies import StrategyExplainer
+    from queries.store.reader import read
     from sat.runs import holder_of
 
     if [strategy is not None, problem is not None, stability].count(True) != 1:
@@ -498,7 +498,7 @@ def diff(
     format: Formatted = Format.table,
 ) -> None:
     """Compare runs, sweeps or methods: settings, bank, and the paired difference."""
-    from queries.diff import diff
+    from queries.analysis.diff import diff
 
     show(format, *diff(ledger, first, second, format, problems=problems, turns=turns))
 
@@ -512,8 +512,8 @@ def sql(
     format: Formatted = Format.table,
 ) -> None:
     """Query the views with DuckDB. Without a query, list them and their columns."""
-    from queries.listings import list_views
-    from queries.reader import read
+    from queries.analysis.listings import list_views
+    from queries.store.reader import read
 
     if file:
         query = file.read_text(encoding="utf-8-sig")
@@ -539,7 +539,7 @@ def report(
 ) -> None:
     """Write a run or a sweep as one HTML page that needs no network, or write its figures."""
     from ledger.bundles import ledger_or_bundle
-    from queries.report.writing import write_reports
+    from queries.web.report.writing import write_reports
 
     with ledger_or_bundle(ledger) as book:
         _say("\n".join(write_reports(book, run, out, figures, max_mb, problem or ())))
@@ -553,7 +553,7 @@ def view(
     ledger: LedgerFile = None,
 ) -> None:
     """Read every run in a browser, even while it is being written."""
-    from queries.viewer import viewing
+    from queries.web.viewer import viewing
 
     with viewing(ledger, run, port) as viewer:
         _say(viewer.address)
@@ -565,7 +565,7 @@ def view(
 def bank(run: RunArgument = None, ledger: LedgerFile = None) -> None:
     """Print a run's bank as an editable file that evaluate.bank loads."""
     from ledger.bundles import ledger_or_bundle
-    from replays.recording import Recording
+    from replays.recording.record import Recording
     from sat.runs import chosen_run, edit_notices
 
     with ledger_or_bundle(ledger) as book:
@@ -611,13 +611,13 @@ def export(
             header = bundles.export(chosen(book, run, hidden=True), file)
         _say(f"Wrote {header.subject} to {file}: digest {header.digest}.")
     if parquet:
-        from queries.reader import read, write_parquet
+        from queries.store.reader import read, write_parquet
 
         with read(ledger, run, sweeps=True) as reader:
             _say(f"Wrote {counted(len(write_parquet(reader, parquet)), 'view')} to {parquet}.")
     if inspect:
-        from queries.inspect_logs import write_inspect_logs
-        from queries.reader import read
+        from queries.export.inspect_logs import write_inspect_logs
+        from queries.store.reader import read
 
         with read(ledger, run, sweeps=True) as reader:
             logs = counted(len(write_inspect_logs(reader, inspect)), "log")

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from queries.reader import connect
+    from queries.store.reader import connect
 
 __all__ = ["connect"]
 
@@ -11,7 +11,7 @@ __all__ = ["connect"]
 def __getattr__(name: str) -> Any:
     """DuckDB is imported on first use, so commands that only print a table start at once."""
     if name == "connect":
-        from queries.reader import connect
+        from queries.store.reader import connect
 
         return connect
     raise AttributeError(name)

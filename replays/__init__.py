@@ -3,9 +3,9 @@
 from ledger.errors import BadInput, CheckFailed, SatError
 from replays.api import fork, replay, run
 from replays.outcomes import ReplayOutcome, RunOutcome
-from replays.questions.answers import Answer
-from replays.questions.api import serve, solve, solve_file
-from replays.questions.files import SolvedFile
+from replays.serve.answers import Answer
+from replays.serve.api import serve, solve, solve_file
+from replays.serve.files import SolvedFile
 
 __all__ = [
     "Answer",

@@ -9,10 +9,10 @@ from ledger.store import FilePath, Ledger
 from ledger.sweeps import Sweep
 from replays.loop import finish
 from replays.outcomes import ReplayOutcome, RunOutcome
+from replays.recording.setup import ExperimentSource, Setup, prepare_cells, read_cells
+from replays.recording.smoke import prepare_smoke, worth_a_smoke_test
 from replays.replaying import replay_run
 from replays.reuse.edits import Edits
-from replays.sessions.smoke import prepare_smoke, worth_a_smoke_test
-from replays.setup import ExperimentSource, Setup, prepare_cells, read_cells
 from sat.methods.own import load_methods
 from sat.runs import chosen
 
@@ -35,7 +35,7 @@ def run(
     With `reuse`, and always in a sweep, no reply that the ledger holds is bought again.
     Without `wait`, it stops short once batches are outstanding.
     """
-    from replays.sessions.session import Session  # replay never needs its HTTP client
+    from replays.recording.session import Session  # replay never needs its HTTP client
 
     cells, folder = read_cells(experiment, overrides)
     if smoke:
@@ -69,7 +69,7 @@ def fork(
     With `offline`, the fork stops short rather than call a model. `edits` gives, by path, text to
     put in place of replies. The steps whose paths match a pattern in `redo` are asked again.
     """
-    from replays.sessions.session import Session
+    from replays.recording.session import Session
 
     cells, folder = read_cells(experiment, overrides)
     session = Session(
@@ -119,6 +119,6 @@ def replay_in(
 
 def label(setup: Setup, ledger: FilePath | None, *, moved: bool, reuse: bool) -> RunOutcome:
     """Record a labelling that `prepare_labelling` made ready, or resume it."""
-    from replays.sessions.session import Session
+    from replays.recording.session import Session
 
     return Session(ledger, moved=moved, reuse=reuse).record(nullcontext([setup]))

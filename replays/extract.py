@@ -13,12 +13,12 @@ import tomli_w
 from ledger.chain import verify
 from ledger.errors import BadInput
 from ledger.runs import Run
-from replays.recording import Recording
-from replays.setup import Setup
+from replays.recording.record import Recording
+from replays.recording.setup import Setup
 from sat import prompts
-from sat.benchmarks.problem import Problem
 from sat.files import write_new
 from sat.grading.own import RUBRIC_PREFIX
+from sat.problems.problem import Problem
 from sat.providers.preflight import destination
 from sat.runs import edit_notices
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from ledger.runs import Run
 from ledger.sweeps import Sweep
-from replays.sessions.tally import Tally
+from replays.recording.tally import Tally
 from sat.display import counted, dollars
 from sat.providers.traffic.budget import RAISE_THE_CAP
 from sat.runs import edit_notices

@@ -7,13 +7,13 @@ from ledger.texts import Text, hash_of
 from replays.engine import Source
 from replays.engine.playback import Playback
 from replays.outcomes import GradeChange
+from sat.core.events import AnswerExtracted, AnswersGrouped, Graded, RequestSent
+from sat.core.pending import Faulted
+from sat.core.steps import Effect, Event, Outcome, R
 from sat.effects.ask import Ask, Message
 from sat.effects.grading import Extract, Group, RunGrader, Score
-from sat.events import AnswerExtracted, AnswersGrouped, Graded, RequestSent
 from sat.grading.algebra import GraderUnavailable
 from sat.grading.graders import Graders
-from sat.pending import Faulted
-from sat.steps import Effect, Event, Outcome, R
 
 
 class Regrading(Source):

@@ -12,13 +12,13 @@ from replays.engine import Engine
 from replays.engine.playback import Playback
 from replays.engine.scheduling import Scheduler
 from replays.outcomes import ReplayOutcome
-from replays.recording import Recording
+from replays.recording.record import Recording
 from replays.regrading import Regrading
-from sat.events import EVENTS, RunFinished
+from sat.core.events import EVENTS, RunFinished
+from sat.core.pending import Pending
 from sat.grading.graders import Graders
 from sat.grading.own import GraderCode
 from sat.methods import Method, Task, Turn
-from sat.pending import Pending
 from sat.runs import edit_notices, is_finished
 
 

@@ -10,13 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from ledger.errors import BadInput
-from sat.benchmarks.problem import Problem, Problems
-from sat.events import AnswerDeferred, AnswerGiven, BestMemberChosen
+from sat.core.events import AnswerDeferred, AnswerGiven, BestMemberChosen
+from sat.core.pending import Faulted, Unsettled, in_turn
+from sat.core.places import segment
+from sat.estimates.pace import Pace
 from sat.methods import Task, Turn
 from sat.methods.catalog import Description, Need
-from sat.pace import Pace
-from sat.pending import Faulted, Unsettled, in_turn
-from sat.places import segment
+from sat.problems.problem import Problem, Problems
 from sat.teamwork.team import Team
 
 

@@ -9,17 +9,17 @@ from pydantic import AfterValidator, Field, StrictInt, field_validator
 
 from ledger.errors import BadInput, suggest
 from ledger.texts import Text
-from sat.benchmarks.problem import Problem
-from sat.demand import STRUCTURED, Demand, exactly
-from sat.events import ConversationAdded, ConversationLabelled, Labelling
+from sat.core.events import ConversationAdded, ConversationLabelled, Labelling
+from sat.core.long_answers import is_long
+from sat.core.places import Place
+from sat.core.settings import Settings
+from sat.estimates.calls import STRUCTURED, Demand, exactly
 from sat.experiment.environment import supply_variables
 from sat.experiment.files import override, read_toml, validate
 from sat.experiment.spec import Count, Experiment, Name
-from sat.long_answers import is_long
-from sat.places import Place
+from sat.problems.problem import Problem
 from sat.prompts import Parts, Prompts, join
 from sat.providers.model import Model
-from sat.settings import Settings
 from sat.teamwork.forms import Among, Form, Words, at_most
 from sat.teamwork.structured import ask_for, estimate_tokens
 from sat.teamwork.task import Task

@@ -6,13 +6,13 @@ from functools import partial
 from typing import Literal
 
 from sat.banks import Bank
-from sat.benchmarks.problem import Problems
+from sat.core.events import Banked, BankFrozen, LeadChosen
+from sat.core.pending import in_turn
 from sat.evaluation import Evaluation
-from sat.events import Banked, BankFrozen, LeadChosen
 from sat.learning.evolution import Learner
 from sat.methods.catalog import Description
 from sat.methods.demonstrability import hear_panel
-from sat.pending import in_turn
+from sat.problems.problem import Problems
 from sat.teamwork.task import Task
 from sat.teamwork.team import Team
 

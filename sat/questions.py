@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from ledger.errors import BadInput
 from ledger.texts import hash_of
-from sat.benchmarks.problem import LETTERS, AnswerFormat, Problem, format_for
-from sat.benchmarks.records import MAX_PROBLEM_BYTES
-from sat.events import QuestionAsked
+from sat.core.events import QuestionAsked
+from sat.core.places import QUESTIONS, problem_path
 from sat.experiment.spec import Experiment
-from sat.places import QUESTIONS, problem_path
+from sat.problems.problem import LETTERS, AnswerFormat, Problem, format_for
+from sat.problems.records import MAX_PROBLEM_BYTES
 from sat.procedure import Procedure
 from sat.prompts import Prompts
 

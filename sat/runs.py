@@ -11,8 +11,8 @@ from ledger.errors import BadInput, CheckFailed
 from ledger.runs import Row, Run
 from ledger.store import FilePath, Ledger
 from ledger.sweeps import Sweep
-from sat.places import QUESTIONS, problem_path
-from sat.upcasting import Json, upcast
+from sat.core.places import QUESTIONS, problem_path
+from sat.core.upcasting import Json, upcast
 
 
 def chosen_run(ledger: Ledger, name: str | None) -> Run:

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import get_args
 
-from sat.settings import Settings
+from sat.core.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)

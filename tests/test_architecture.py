@@ -39,7 +39,12 @@ def test_the_engine_knows_nothing_about_teams():
         r"^from (sat\S*) import", "".join(sources("replays/engine").values()), re.M
     )
 
-    assert set(imported) == {"sat.steps", "sat.pending", "sat.upcasting", "sat.effects"}
+    assert set(imported) == {
+        "sat.core.steps",
+        "sat.core.pending",
+        "sat.core.upcasting",
+        "sat.effects",
+    }
 
 
 def test_a_name_means_one_class():
@@ -51,13 +56,13 @@ def test_a_name_means_one_class():
 def test_only_typed_views_read_the_log_and_nothing_takes_a_path_apart():
     views = sources("queries", pattern="*.sql")
     scripts = sources("queries", pattern="*.js") | sources("queries", "replays", "sat")
-    del scripts["queries/viewer/server.py"]  # its paths are addresses
+    del scripts["queries/web/viewer/server.py"]  # its paths are addresses
     parsing = r"(split|regexp_\w+)\(\w*path\b|\bpath(\.(r?split|r?partition|remove)|\[-?\d*:)"
 
     reading = {name for name, sql in views.items() if re.search(r"\b(from|join) log\b", sql)}
     assert {name for name in reading if "/events/" not in name} == {"queries/views/events.sql"}
     assert [n for n, text in (views | scripts).items() if re.search(parsing, text)] == [
-        "sat/upcasting.py"
+        "sat/core/upcasting.py"
     ]
 
 

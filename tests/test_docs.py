@@ -15,15 +15,15 @@ import typer
 import cli
 import queries
 import replays
-from queries.catalog import public_views
+from queries.store.catalog import public_views
 from replays.demo import BUNDLE
 from sat import prompts
 from sat.banks import Bank
-from sat.benchmarks.spec import Benchmark
+from sat.core.settings import Settings
 from sat.experiment import spec
 from sat.labelling import LabelFile
+from sat.problems.spec import Benchmark
 from sat.providers.model import Model
-from sat.settings import Settings
 from tests.manual import ROOT, Manual, keys_of, tables_in
 from tests.tutorial import ROWS, lay_out
 

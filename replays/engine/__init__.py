@@ -14,8 +14,8 @@ from collections.abc import Sequence
 
 from ledger.texts import Text
 from replays.engine.scheduling import Scheduler
-from sat.pending import Pending
-from sat.steps import Effect, Event, Outcome, R
+from sat.core.pending import Pending
+from sat.core.steps import Effect, Event, Outcome, R
 
 
 class Source:

@@ -9,7 +9,7 @@ from ledger.appending import Entry
 from ledger.errors import CheckFailed
 from ledger.runs import Row
 from ledger.texts import Text
-from sat.steps import Event
+from sat.core.steps import Event
 
 E = TypeVar("E", bound=Event)
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 from ledger.runs import COLUMNS, PAGE, Row, Run
 from replays.engine.codec import E, decode
-from sat.upcasting import VERSION, stored_as, upcast
+from sat.core.upcasting import VERSION, stored_as, upcast
 
 READ_AHEAD = 20_000  # outcomes: a few times what a run has in progress at once
 

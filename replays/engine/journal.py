@@ -7,7 +7,7 @@ from ledger.group_commit import Appender
 from ledger.runs import Run
 from ledger.texts import Text
 from replays.engine.codec import entry
-from sat.steps import Event
+from sat.core.steps import Event
 
 PATH_SLOTS = 1 << 22
 

@@ -9,9 +9,9 @@ from ledger.texts import Text
 from replays.engine import Source
 from replays.engine.journal import Journal
 from replays.engine.scheduling import priority
+from sat.core.pending import Pending
+from sat.core.steps import Effect, Event, Outcome, R, Remark
 from sat.effects import Services
-from sat.pending import Pending
-from sat.steps import Effect, Event, Outcome, R, Remark
 
 
 @dataclass(slots=True)

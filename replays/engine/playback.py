@@ -9,7 +9,7 @@ from replays.engine import Source
 from replays.engine.codec import decode, entry
 from replays.engine.history import History
 from replays.engine.journal import LedgerJournal
-from sat.steps import Effect, Event, Outcome, R, Remark
+from sat.core.steps import Effect, Event, Outcome, R, Remark
 
 
 class Playback(Source):

@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import TypeVar
 
-from sat.pending import Pending, gravest, in_turn
+from sat.core.pending import Pending, gravest, in_turn
 
 T = TypeVar("T")
 Owed = Callable[[int], float]

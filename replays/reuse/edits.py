@@ -16,9 +16,9 @@ from ledger.errors import BadInput
 from ledger.runs import Run
 from replays.engine import Source
 from replays.engine.journal import Journal
+from sat.core.steps import Effect, Outcome, R
 from sat.effects.ask import Ask
 from sat.experiment.files import read_text
-from sat.steps import Effect, Outcome, R
 
 NEIGHBOURS = 200
 PATHS = '`sat show PROBLEM` and `sat sql "select path from messages"` give the paths.'

@@ -12,12 +12,12 @@ from replays.engine.journal import Journal
 from replays.engine.live import Live, LiveStep
 from replays.reuse.library import Holder, Library
 from replays.reuse.parents import Inheritance
+from sat.core.pending import Pending
+from sat.core.steps import Effect, Outcome, R
 from sat.effects import Loan, Services
 from sat.effects.ask import Ask
-from sat.pending import Pending
 from sat.providers.model import Model
 from sat.providers.preflight import destination
-from sat.steps import Effect, Outcome, R
 
 
 class Lender(Source):

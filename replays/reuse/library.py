@@ -21,10 +21,10 @@ from ledger.notes import note
 from ledger.runs import Run
 from ledger.store import Ledger
 from replays.engine.history import History
-from replays.recording import Recording
+from replays.recording.record import Recording
 from replays.reuse.orders import Orders
-from sat.events import ReplyReceived, RunResumed, StepTaken
-from sat.places import Place
+from sat.core.events import ReplyReceived, RunResumed, StepTaken
+from sat.core.places import Place
 from sat.providers.model import Model
 from sat.providers.preflight import destination
 from sat.runs import Marks

@@ -1,7 +1,7 @@
 """The calls that a run has put in batches and not collected. They are billed all the same."""
 
 from ledger.runs import Run
-from sat.events import AttemptFailed, ReplyReceived, RequestSent
+from sat.core.events import AttemptFailed, ReplyReceived, RequestSent
 
 _KINDS = [kind.__name__ for kind in (RequestSent, AttemptFailed, ReplyReceived)]
 

@@ -9,10 +9,10 @@ from ledger.chain import verify
 from ledger.fingerprints import Fingerprints
 from ledger.runs import Row, Run
 from ledger.store import Ledger
-from replays.recording import Recording
+from replays.recording.record import Recording
+from replays.recording.setup import Setup
 from replays.reuse.library import Holder, replies
-from replays.setup import Setup
-from sat.events import Parent
+from sat.core.events import Parent
 from sat.experiment.spec import Experiment
 from sat.providers.preflight import destination
 from sat.runs import Marks, refuse_labelling

@@ -8,10 +8,10 @@ import tomli_w
 from pydantic import Field, NonNegativeInt, model_validator
 
 from ledger.errors import BadInput
-from sat.events import BankFrozen
+from sat.core.events import BankFrozen
+from sat.core.settings import Settings
 from sat.experiment.files import read_toml, validate
-from sat.settings import Settings
-from sat.strategy import Strategy
+from sat.teamwork.strategy import Strategy
 
 # Each published bank, and what people call the benchmark that it was learned on.
 PUBLISHED = {"math": ("aime24", "aime2024"), "knowledge": ("gpqa",)}

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Generic, NamedTuple
 
+from sat.core.steps import Outcome, R
 from sat.providers.model import Model
-from sat.steps import Outcome, R
 
 if TYPE_CHECKING:
     from sat.grading.graders import Graders

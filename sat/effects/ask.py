@@ -9,15 +9,15 @@ from itertools import islice
 from typing import Self
 
 from ledger.texts import Text
+from sat.core.events import AttemptFailed, ReplyReceived, RequestSent
+from sat.core.fingerprints import message_fingerprint
+from sat.core.pending import Faulted, Pending
+from sat.core.places import Place, Stage
+from sat.core.steps import Effect, Outcome, Remark, Step
 from sat.effects import Loan
-from sat.events import AttemptFailed, ReplyReceived, RequestSent
-from sat.fingerprints import message_fingerprint
-from sat.pending import Faulted, Pending
-from sat.places import Place, Stage
 from sat.prompts import Parts
 from sat.providers.exchange import Reply, Request, Role, Schema
 from sat.providers.model import Model
-from sat.steps import Effect, Outcome, Remark, Step
 
 OFFLINE = "Offline, and a call is needed. Leave out --offline to make it."
 DIFF_LINES = 30

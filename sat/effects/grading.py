@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from zlib import crc32
 
 from ledger.texts import Text
-from sat.benchmarks.problem import Problem
-from sat.events import AnswerExtracted, AnswersGrouped, Graded
+from sat.core.events import AnswerExtracted, AnswersGrouped, Graded
+from sat.core.steps import Effect, Outcome, Step
 from sat.grading.graders import Graders
 from sat.grading.own import GraderCode
-from sat.steps import Effect, Outcome, Step
+from sat.problems.problem import Problem
 
 
 def _fingerprint(problem: Problem, subject: object) -> str:

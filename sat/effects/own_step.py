@@ -8,11 +8,11 @@ from typing import Any
 
 from ledger.errors import BadInput
 from ledger.texts import Text, hash_of
+from sat.core.events import StepTaken
+from sat.core.pending import Faulted, Pending
+from sat.core.places import Place
+from sat.core.steps import Effect, Outcome, Step
 from sat.effects import Loan
-from sat.events import StepTaken
-from sat.pending import Faulted, Pending
-from sat.places import Place
-from sat.steps import Effect, Outcome, Step
 
 
 class OwnStep(Effect[StepTaken]):

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from sat.benchmarks.spec import SELECTING
+from sat.problems.spec import SELECTING
 
 if TYPE_CHECKING:
     from sat.experiment.spec import Experiment

@@ -7,13 +7,13 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, StrictInt, model_validator
 
 from ledger.errors import suggest
-from sat.benchmarks.problem import BUILT_IN_GRADERS
-from sat.benchmarks.spec import Benchmark, Column
+from sat.core.settings import Settings
 from sat.grading.own import OwnGrader
 from sat.methods.catalog import BUILT_IN, SMOKE
+from sat.problems.problem import BUILT_IN_GRADERS
+from sat.problems.spec import Benchmark, Column
 from sat.providers.model import Model
-from sat.settings import Settings
-from sat.strategy import MAX_PHASES, MAX_ROUNDS
+from sat.teamwork.strategy import MAX_PHASES, MAX_ROUNDS
 
 MAX_TEAM = 32
 METHODS = tuple(name for name in BUILT_IN if name != SMOKE)

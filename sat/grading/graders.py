@@ -4,7 +4,6 @@ from collections.abc import Awaitable, Sequence
 from functools import partial
 from typing import Self
 
-from sat.benchmarks.problem import GraderName, Problem
 from sat.grading.algebra import Algebra, TooHard
 from sat.grading.cues import MAX_STATEMENT_CHARS
 from sat.grading.final import final_answer
@@ -16,6 +15,7 @@ from sat.grading.rules.grader import BuiltInGrader
 from sat.grading.rules.maths import Math, MathArena
 from sat.grading.rules.text import Bbeh, Exact
 from sat.grading.rules.theoremqa import TheoremQa
+from sat.problems.problem import GraderName, Problem
 
 RULES: dict[GraderName, type[BuiltInGrader]] = {
     "auto": Auto,

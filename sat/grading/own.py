@@ -14,10 +14,10 @@ from pydantic import Field, StrictInt, model_validator
 
 from ledger.errors import BadInput
 from ledger.texts import hash_of
-from sat.benchmarks.problem import Problem
+from sat.core.pending import Faulted
+from sat.core.settings import Settings
 from sat.grading.worker import Worker, WorkerEnded
-from sat.pending import Faulted
-from sat.settings import Settings
+from sat.problems.problem import Problem
 
 RUBRIC_PREFIX = "graders."  # a model grader's prompt is recorded among the templates
 MAX_FEEDBACK_CHARS = 1000

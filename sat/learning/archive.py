@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from sat.learning.trials import Trial
 from sat.prompts import Parts, Prompts, join
-from sat.strategy import Strategy
+from sat.teamwork.strategy import Strategy
 from sat.teamwork.structured import estimate_tokens
 from sat.teamwork.task import Task
 from sat.teamwork.turn import Turn

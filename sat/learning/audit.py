@@ -3,10 +3,10 @@
 import re
 from typing import Annotated, ClassVar
 
-from sat.events import StrategyAudited
+from sat.core.events import StrategyAudited
 from sat.providers.model import Model
-from sat.strategy import Strategy
 from sat.teamwork.forms import Among, Form, Offers, Words, at_most
+from sat.teamwork.strategy import Strategy
 from sat.teamwork.structured import SHORT_REPLY_TOKENS, ask_for
 from sat.teamwork.task import Task
 

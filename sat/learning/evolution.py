@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from sat.events import StrategyMerged, StrategyProposed
+from sat.core.events import StrategyMerged, StrategyProposed
 from sat.experiment.spec import Learn
 from sat.learning.archive import Archive, Candidate
 from sat.learning.audit import passes_audit
 from sat.learning.reflection import reflect
 from sat.learning.selection import Wave, select
 from sat.learning.trials import Trials
-from sat.strategy import Strategy, initial_strategy
+from sat.teamwork.strategy import Strategy, initial_strategy
 from sat.teamwork.task import Task
 from sat.teamwork.team import Team
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
-from sat.events import RoundVoided, StrategyProposed
+from sat.core.events import RoundVoided, StrategyProposed
 from sat.experiment.spec import Learn
 from sat.learning.archive import Archive, Candidate
 from sat.prompts import Parts
 from sat.providers.model import Model
-from sat.strategy import Phase, Strategy
 from sat.teamwork.forms import Among, Form, Offers, Words, at_most
+from sat.teamwork.strategy import Phase, Strategy
 from sat.teamwork.structured import ask_for, estimate_tokens
 from sat.teamwork.task import Task
 

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from itertools import takewhile
 
-from sat.events import Standing, StrategyPicked
+from sat.core.events import Standing, StrategyPicked
 
 # The most trials bought at a time. Fixed, since which are bought must not depend on concurrency.
 WAVE = 16

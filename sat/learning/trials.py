@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sat.events import Purpose, TrialScored
-from sat.strategy import Strategy
+from sat.core.events import Purpose, TrialScored
 from sat.teamwork.conversation import Conversation
 from sat.teamwork.preference import compare
 from sat.teamwork.scoring import Scoresheet
+from sat.teamwork.strategy import Strategy
 from sat.teamwork.task import Task
 from sat.teamwork.turn import Turn
 

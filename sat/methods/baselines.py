@@ -1,8 +1,8 @@
 """The baselines that need no bank."""
 
 from sat.methods import Task, Turn, quote, vote
-from sat.strategy import initial_strategy
 from sat.teamwork.conversation import Conversation
+from sat.teamwork.strategy import initial_strategy
 
 DEBATE_ROUNDS = 2
 SAMPLES = 10

@@ -4,12 +4,21 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from sat.demand import LEAD, STRUCTURED, TEAM, Amount, Demand, comparisons, conversation, exactly
-from sat.events import Openings
+from sat.core.events import Openings
+from sat.estimates.calls import (
+    LEAD,
+    STRUCTURED,
+    TEAM,
+    Amount,
+    Demand,
+    comparisons,
+    conversation,
+    exactly,
+)
 from sat.methods import Method, baselines, deployment
 from sat.methods.smoke import smoke
-from sat.strategy import INITIAL_ROUNDS
 from sat.teamwork.judging import verdict_room
+from sat.teamwork.strategy import INITIAL_ROUNDS
 
 if TYPE_CHECKING:
     from sat.experiment.spec import Experiment

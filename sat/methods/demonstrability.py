@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from sat.benchmarks.problem import Problem
-from sat.events import PairDrawn
-from sat.pending import Pending
+from sat.core.events import PairDrawn
+from sat.core.pending import Pending
+from sat.problems.problem import Problem
 from sat.teamwork.preference import Recalled, compare
 from sat.teamwork.task import Task
 from sat.teamwork.team import Team

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sat.methods import Task, Turn, judge
 from sat.methods.demonstrability import draw_pair
-from sat.strategy import Strategy
 from sat.teamwork.conversation import Conversation, Monologue
+from sat.teamwork.strategy import Strategy
 from sat.teamwork.team import Agent
 from sat.teamwork.voting import by_answer
 

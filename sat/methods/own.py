@@ -9,8 +9,8 @@ from pathlib import Path
 
 from ledger.errors import BadInput, SatError, suggest
 from ledger.files import refuse_database
+from sat.core.pending import Pending
 from sat.methods import Method, Task, Turn
-from sat.pending import Pending
 
 
 def load_methods(references: Mapping[str, str], folder: Path) -> dict[str, Method]:

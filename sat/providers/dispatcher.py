@@ -11,7 +11,7 @@ from typing import Protocol, Self
 
 from tenacity import AsyncRetrying, retry_if_exception
 
-from sat.pending import Pending
+from sat.core.pending import Pending
 from sat.providers.exchange import Reply, Request
 from sat.providers.faults import ADAPTABLE, FATAL, TRANSIENT, Fault, strikes
 from sat.providers.model import Model, Price

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from sat.settings import Settings
+from sat.core.settings import Settings
 
 ProviderName = Literal[
     "openai", "azure", "anthropic", "gemini", "deepseek", "openrouter", "together", "ollama"

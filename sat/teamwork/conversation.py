@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Self
 
 from sat.prompts import Parts
-from sat.strategy import Phase, Strategy
+from sat.teamwork.strategy import Phase, Strategy
 from sat.teamwork.task import Task
 from sat.teamwork.team import Agent
 from sat.teamwork.turn import Turn, quote

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from sat.events import CertificateSubmitted, Match, PoolJudged, Review, Ruling
+from sat.core.events import CertificateSubmitted, Match, PoolJudged, Review, Ruling
 from sat.prompts import Value, join
 from sat.teamwork.forms import Among, Form, Words, at_most
 from sat.teamwork.preference import compare

@@ -4,9 +4,9 @@ from itertools import count
 from typing import Annotated
 
 from ledger.texts import Text
-from sat.events import Graded
+from sat.core.events import Graded
+from sat.core.pending import Faulted
 from sat.grading.own import MAX_FEEDBACK_CHARS, RUBRIC_PREFIX, OwnGrader
-from sat.pending import Faulted
 from sat.teamwork.forms import Form, Words, at_most
 from sat.teamwork.structured import SHORT_REPLY_TOKENS, ask_for
 from sat.teamwork.task import Task

@@ -3,7 +3,7 @@
 from typing import Annotated, ClassVar, NamedTuple
 
 from ledger.texts import Text
-from sat.events import PreferenceStated
+from sat.core.events import PreferenceStated
 from sat.providers.model import Model
 from sat.teamwork.forms import Among, Form, Offers, Words, at_most
 from sat.teamwork.structured import SHORT_REPLY_TOKENS, ask_for

@@ -3,11 +3,11 @@
 from typing import TYPE_CHECKING, Self
 
 from ledger.texts import Text
+from sat.core.events import Graded
+from sat.core.pending import Pending, in_turn
 from sat.effects.grading import RunGrader, Score
-from sat.events import Graded
 from sat.grading.own import OwnGrader
 from sat.grading.reasoning import without_reasoning
-from sat.pending import Pending, in_turn
 from sat.teamwork.turn import Turn
 
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
+from sat.core.events import ReplyReceived, ReplyUnusable
+from sat.core.places import Place
 from sat.effects.ask import Message
-from sat.events import ReplyReceived, ReplyUnusable
-from sat.places import Place
 from sat.prompts import Parts, Prompts
 from sat.providers.exchange import Finish
 from sat.providers.model import Model

@@ -8,14 +8,14 @@ from typing import Any, Self, TypeVar
 
 from ledger.errors import BadInput
 from ledger.texts import Text
-from sat.benchmarks.problem import Problem
-from sat.draws import shuffled
+from sat.core.draws import shuffled
+from sat.core.events import Graded
+from sat.core.fingerprints import request_fingerprint
+from sat.core.places import Place, Split, Stage, numbered, problem_path, segment, spoken
 from sat.effects.ask import Ask, Message
 from sat.effects.grading import Extract
 from sat.effects.own_step import OwnStep
-from sat.events import Graded
-from sat.fingerprints import request_fingerprint
-from sat.places import Place, Split, Stage, numbered, problem_path, segment, spoken
+from sat.problems.problem import Problem
 from sat.prompts import Parts, Value, join, wording
 from sat.providers.exchange import Schema
 from sat.providers.model import Model

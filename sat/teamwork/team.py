@@ -4,16 +4,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
-from sat.draws import draw
+from sat.core.draws import draw
+from sat.core.fingerprints import model_identity, twins
+from sat.core.pending import Unsettled
+from sat.core.places import Stage, segment
+from sat.core.steps import Steps
 from sat.effects.ask import Message
-from sat.fingerprints import model_identity, twins
 from sat.grading.own import GraderCode
-from sat.pending import Unsettled
-from sat.places import Stage, segment
 from sat.prompts import Prompts
 from sat.providers.model import Model
-from sat.steps import Steps
-from sat.strategy import Strategy
+from sat.teamwork.strategy import Strategy
 
 if TYPE_CHECKING:
     from sat.experiment.spec import Experiment

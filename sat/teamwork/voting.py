@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from sat.core.events import VoteHeld
 from sat.effects.grading import Group
-from sat.events import VoteHeld
 from sat.teamwork.task import Task
 from sat.teamwork.turn import Turn
 

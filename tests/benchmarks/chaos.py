@@ -33,12 +33,12 @@ SETTINGS = {
 }
 # The run, with a reader in a thread beside it.
 WRITER = """
-import sys, threading, time, cli, ledger.errors, queries.reader
+import sys, threading, time, cli, ledger.errors, queries.store.reader
 def read():
     while True:
         time.sleep(2)
         try:
-            with queries.reader.read(None) as reader:
+            with queries.store.reader.read(None) as reader:
                 reader.rows("from setup")
         except ledger.errors.BadInput:  # there is no run yet
             pass

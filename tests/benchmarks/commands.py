@@ -11,7 +11,7 @@ import sys
 import time
 from pathlib import Path
 
-from queries.catalog import public_views
+from queries.store.catalog import public_views
 from tests.benchmarks import harness
 from tests.benchmarks.harness import measure, query
 

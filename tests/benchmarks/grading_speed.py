@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sat.benchmarks.problem import Problem
-from sat.benchmarks.spec import Benchmark
-from sat.benchmarks.splits import draw_splits
 from sat.grading.graders import Graders
+from sat.problems.problem import Problem
+from sat.problems.spec import Benchmark
+from sat.problems.splits import draw_splits
 
 ROWS = {
     "numbers": lambda n: {"answer": n},

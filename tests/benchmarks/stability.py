@@ -15,8 +15,8 @@ from statistics import fmean, stdev
 import numpy as np
 from scipy.special import expit
 
-from queries.explanations.posterior import picked
-from queries.explanations.stability import assess
+from queries.explain.posterior import picked
+from queries.explain.stability import assess
 from tests.queries.archives import PROBLEMS, World, learn, score
 
 WORLDS = {

@@ -10,7 +10,7 @@ from statistics import fmean, stdev
 from tempfile import TemporaryDirectory
 
 import replays
-from queries.reader import read
+from queries.store.reader import read
 from tests.lab import Lab, sums
 from tests.scripted import Server
 

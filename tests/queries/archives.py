@@ -10,8 +10,8 @@ from statistics import fmean
 
 import numpy as np
 
-from queries.explanations.posterior import picked
-from queries.explanations.stability import Contender, assess
+from queries.explain.posterior import picked
+from queries.explain.stability import Contender, assess
 from sat.learning.selection import select
 
 PROBLEMS, PROBES = 15, 5

@@ -4,7 +4,7 @@ import threading
 from contextlib import contextmanager
 from urllib.parse import urlencode
 
-from queries.viewer import viewing
+from queries.web.viewer import viewing
 
 PATIENCE_MS = 30_000
 GO_TO = """(address) => {

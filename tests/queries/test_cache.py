@@ -9,12 +9,12 @@ import pytest
 
 import queries
 from ledger import locks
-from queries import building, staging
-from queries import cache as caching
-from queries import reader as reading
-from queries.catalog import views
-from queries.reader import read
-from queries.results import results
+from queries.analysis.results import results
+from queries.store import building, staging
+from queries.store import cache as caching
+from queries.store import reader as reading
+from queries.store.catalog import views
+from queries.store.reader import read
 from queries.tables import Format
 from tests.scripted import Status
 

@@ -3,10 +3,10 @@
 import json
 import re
 
-from queries.catalog import views
-from queries.reader import read
-from sat.events import EVENTS
-from sat.places import Place
+from queries.store.catalog import views
+from queries.store.reader import read
+from sat.core.events import EVENTS
+from sat.core.places import Place
 from tests.scripted import Status
 
 USUAL = {"split": "test", "repeat": 0, "kind": "turn", "repair": False}

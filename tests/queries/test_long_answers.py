@@ -8,7 +8,7 @@ import pytest
 
 import queries
 import replays
-from sat.long_answers import OPENING
+from sat.core.long_answers import OPENING
 from sat.teamwork.turn import Turn
 from tests.scripted import default_script
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from queries.report.formulas import formulas_in
-from queries.report.prose import phrase, prose
+from queries.web.report.formulas import formulas_in
+from queries.web.report.prose import phrase, prose
 
 MARKDOWN = "p h1 h2 h3 h4 h5 h6 ul ol li pre code em strong blockquote hr br table thead tbody tr"
 SAFE_TAGS = {*MARKDOWN.split(), "th", "td", "span", "b", "i"}

@@ -8,8 +8,8 @@ from urllib.request import url2pathname
 import pytest
 from playwright.sync_api import expect
 
-from queries.report import learning
-from queries.results import label
+from queries.analysis.results import label
+from queries.web.report import learning
 from tests.lab import LEARN, Lab, sums
 from tests.queries.browsing import at
 from tests.scripted import Server, Status, solve

@@ -6,10 +6,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from queries import statistics
-from queries.reader import read
-from queries.results import further_records
-from queries.seeds import gains, pool
+from queries.analysis import statistics
+from queries.analysis.results import further_records
+from queries.analysis.seeds import gains, pool
+from queries.store.reader import read
 from tests.lab import Lab, sums
 from tests.scripted import Server, never_the_same
 

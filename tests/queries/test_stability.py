@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from queries.explanations.posterior import picked
-from queries.explanations.stability import assess
+from queries.explain.posterior import picked
+from queries.explain.stability import assess
 from tests.queries.archives import World, learn, score
 
 

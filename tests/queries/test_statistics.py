@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from queries.results import correlations
-from queries.statistics import difference, holm, rate, sign_flip_p, spearman
+from queries.analysis.results import correlations
+from queries.analysis.statistics import difference, holm, rate, sign_flip_p, spearman
 
 
 @pytest.mark.parametrize(

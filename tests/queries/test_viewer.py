@@ -15,8 +15,8 @@ from playwright.sync_api import expect
 
 import replays
 from ledger.errors import BadInput
-from queries.reader import read
-from queries.viewer import sandbox
+from queries.store.reader import read
+from queries.web.viewer import sandbox
 from tests.lab import sums
 from tests.queries.browsing import at, served
 

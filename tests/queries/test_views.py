@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import queries
-from queries import cache
-from queries.catalog import public_views
+from queries.store import cache
+from queries.store.catalog import public_views
 from tests.lab import Lab, sums
 from tests.scripted import Server, Status, verdict
 

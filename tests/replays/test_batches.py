@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 from aiohttp import web
 
-from replays import batching
+from replays import batches as batching
 from replays.reuse import library
 from sat.providers.batch import SERVICES
 from tests.hosted import Hosted, spooled, unspooled

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from queries.reader import read
+from queries.store.reader import read
 from tests.lab import Lab, sums
 from tests.scripted import Server, Status, never_the_same
 

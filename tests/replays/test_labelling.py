@@ -1,6 +1,6 @@
 import pytest
 
-from queries.labels import agreement
+from queries.analysis.labels import agreement
 from sat.labelling import SHIPPED
 from tests.lab import Lab, sums
 from tests.scripted import Server, Status

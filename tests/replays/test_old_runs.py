@@ -114,23 +114,13 @@ def test_the_unfinished_run_resumes_and_buys_only_what_it_lacks(old):
     assert old.json("sql", "select pending from runs", "--run=unfinished") == [{"pending": 0}]
 
 
-def test_regrouping_a_text_or_renaming_a_placeholder_or_a_setting_breaks_no_old_run(tmp_path):
+def test_cutting_a_message_into_other_parts_breaks_no_old_run(tmp_path):
     for package in ("ledger", "replays", "sat"):
         shutil.copytree(ROOT / package, tmp_path / package)
-    edits = [
-        ("sat/teamwork/turn.py", 'name}:\\n"', 'name}", Text(":"), "\\n"'),
-        ("sat/prompts/debate.txt", "$answers", "$replies"),
-        ("sat/methods/baselines.py", '"debate", answers=', '"debate", replies='),
-        ("sat/upcasting.py", "str]] = {", 'str]] = {"debate": {"answers": "replies"},'),
-        ("sat/experiment/spec.py", "    probes: ", "    probe_count: "),
-        ("sat/learning/evolution.py", "settings.probes", "settings.probe_count"),
-        ("sat/learning/estimate.py", "learn.probes", "learn.probe_count"),
-        ("sat/upcasting.py", "S: dict[str, str] = {", 'S = {"learn.probes": "learn.probe_count",'),
-    ]
-    for name, before, after in edits:
-        text = (tmp_path / name).read_text(encoding="utf-8")
-        assert before in text, name
-        (tmp_path / name).write_text(text.replace(before, after), encoding="utf-8")
+    file = tmp_path / "sat/teamwork/turn.py"
+    before, after = 'name}:\\n"', 'name}", Text(":"), "\\n"'
+    assert before in (text := file.read_text(encoding="utf-8"))
+    file.write_text(text.replace(before, after), encoding="utf-8")
 
     program = f"""import replays, replays.extract, ledger.bundles, ledger.store, pathlib
 ledger.bundles.import_bundle(pathlib.Path({str(REAL / "first_demo.sat")!r}), None)

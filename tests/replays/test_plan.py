@@ -3,7 +3,7 @@ import shlex
 
 import pytest
 
-from replays.planning.ranges import Possibility, likely_range
+from replays.plan.ranges import Possibility, likely_range
 from tests.lab import sums
 from tests.scripted import PASSED, default_script, mutate, solve
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from sat.benchmarks.problem import Problem
 from sat.grading import cues
 from sat.grading.algebra import Algebra
 from sat.grading.dates import same_moment
@@ -19,6 +18,7 @@ from sat.grading.rules.maths import ASKS_FOR_ORDER, Math, equation
 from sat.grading.rules.text import sentence_of
 from sat.grading.rules.truth import read_truth
 from sat.grading.words import same_words, unwrapped
+from sat.problems.problem import Problem
 
 _LETTER = re.compile(r"\(?[A-Ja-j]\)?")
 _BOLD = re.compile(r"\*\*([^*]+)\*\*")

@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from sat.benchmarks.problem import LETTERS, Problem
 from sat.grading.cues import MAX_STATEMENT_CHARS
 from sat.grading.final import DECLINED, Statement, first_sentence
 from sat.grading.notation import number, tidy
 from sat.grading.rules.grader import BuiltInGrader
 from sat.grading.values import read_gold, simplest
+from sat.problems.problem import LETTERS, Problem
 
 _LETTER = r"""(?:(?i:option|choice|letter)\ )?(?:
       [(\["'] \ ?([A-Za-z])\ ? [)\]"']

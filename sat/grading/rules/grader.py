@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 
-from sat.benchmarks.problem import Problem
 from sat.grading.algebra import Algebra
 from sat.grading.final import Statement
+from sat.problems.problem import Problem
 
 
 class BuiltInGrader(ABC):

@@ -3,7 +3,6 @@
 import re
 from fractions import Fraction
 
-from sat.benchmarks.problem import LETTERS, Problem
 from sat.grading.cues import MAX_STATEMENT_CHARS
 from sat.grading.final import Statement
 from sat.grading.notation import bracketed, items, number, tidy
@@ -12,6 +11,7 @@ from sat.grading.rules.choice import listed_options, named_letter
 from sat.grading.rules.grader import BuiltInGrader
 from sat.grading.rules.truth import TRUTH, leading_verdict, read_truth
 from sat.grading.values import DECIMAL_COMMA, NAME, read_gold, read_value, simplest
+from sat.problems.problem import LETTERS, Problem
 
 _WITH_UNIT = re.compile(r"([-\d./]+)(?:[mgshLJNVWAKΩ](?:/[sh])?(?:\^\{[23]\})?)")
 _WORDS = re.compile(r"[^\W\d_]{4}[^\\\d^+=]*|yes|no")

@@ -2,10 +2,10 @@
 
 import re
 
-from sat.benchmarks.problem import Problem
 from sat.grading.final import Statement, first_sentence
 from sat.grading.rules.grader import BuiltInGrader
 from sat.grading.words import bare
+from sat.problems.problem import Problem
 
 _ABBREVIATED = re.compile(
     r"\b(?:[A-Z]|St|Dr|Mrs?|Ms|Mt|Jr|vs|Prof|[ap]\.m|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)$"

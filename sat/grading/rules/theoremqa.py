@@ -3,13 +3,13 @@
 import re
 from fractions import Fraction
 
-from sat.benchmarks.problem import Problem
 from sat.grading.final import DECLINED, Statement
 from sat.grading.notation import items, number, tidy
 from sat.grading.rules.choice import listed_options, read_choice
 from sat.grading.rules.maths import Math, as_plain
 from sat.grading.rules.truth import TRUTH, read_truth
 from sat.grading.values import read_value
+from sat.problems.problem import Problem
 
 ANSWER_TYPES = ("bool", "option", "integer", "float", "list of integer", "list of float")
 _TOLERANCE = Fraction(4, 100)

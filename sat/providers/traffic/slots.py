@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sat.pending import Pending
+from sat.core.pending import Pending
 from sat.providers.traffic.budget import Budget
 from sat.providers.traffic.endpoint import Endpoint
 

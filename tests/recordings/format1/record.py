@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 import tomli_w
 import zstandard
+from queries.catalog import public_views
 
 import queries
-from queries.catalog import public_views
 from sat.experiment.spec import METHODS
 from tests import scripted
 from tests.lab import LEARN, Lab, sums

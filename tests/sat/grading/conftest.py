@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import pytest
 
-from sat.benchmarks.problem import GraderName, Problem
 from sat.grading.graders import Graders
+from sat.problems.problem import GraderName, Problem
 
 
 class Grade(NamedTuple):

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from sat.benchmarks.problem import Problem
 from sat.grading.graders import RULES
+from sat.problems.problem import Problem
 
 PIECES = [
     *"{}()[]$%=,.;:/-+^_*<>!?&|#`'\"\\\n\t 019AaBxXeEi",

@@ -53,8 +53,8 @@ def test_the_worker_starts_late_outlives_ctrl_c_and_dies_with_its_parent() -> No
     script = r"""
 import asyncio, os, signal, sys
 from pathlib import Path
-import sat.benchmarks.splits
-from sat.benchmarks.problem import Problem
+import sat.problems.splits
+from sat.problems.problem import Problem
 from sat.grading.graders import Graders
 
 def workers():

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sat.benchmarks.problem import Problem
 from sat.grading.graders import Graders
+from sat.problems.problem import Problem
 from tests.sat.grading.hostile import PIECES, TEMPLATES, grade_every_way
 
 Grader = Callable[..., Any]

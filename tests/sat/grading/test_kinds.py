@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sat.benchmarks.problem import Problem
-from sat.benchmarks.spec import Benchmark
-from sat.benchmarks.splits import draw_splits
+from sat.problems.problem import Problem
+from sat.problems.spec import Benchmark
+from sat.problems.splits import draw_splits
 
 CASES = [
     *map(json.loads, Path(__file__).with_name("inferred_cases.jsonl").read_bytes().splitlines())

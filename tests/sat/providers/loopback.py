@@ -10,7 +10,7 @@ from typing import Any
 
 from aiohttp import web
 
-from sat.pending import Pending
+from sat.core.pending import Pending
 from sat.providers.dispatcher import Dispatcher
 from sat.providers.exchange import Reply, Request
 from sat.providers.model import Model

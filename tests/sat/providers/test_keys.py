@@ -8,7 +8,7 @@ import pytest
 from pydantic import ValidationError
 
 from ledger.errors import BadInput
-from sat.pending import Pending
+from sat.core.pending import Pending
 from sat.providers.model import Model
 from tests.sat.providers.loopback import (
     OK,

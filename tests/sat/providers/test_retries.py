@@ -8,7 +8,7 @@ from email.utils import formatdate
 import pytest
 from aiohttp import web
 
-from sat.pending import Pending
+from sat.core.pending import Pending
 from sat.providers.exchange import Reply
 from sat.providers.wire.errors import fault_of
 from tests.sat.providers.loopback import (

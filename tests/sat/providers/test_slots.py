@@ -6,7 +6,7 @@ import random
 import pytest
 from aiohttp import web
 
-from sat.pending import Pending
+from sat.core.pending import Pending
 from sat.providers.exchange import Reply
 from tests.sat.providers.loopback import OK, Notebook, Server, completion, model_at, respond, rigged
 

@@ -1,0 +1,283 @@
+"""Runs, sweeps or methods side by side: settings, bank, and the paired difference."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+from ledger.bundles import ledger_or_bundle
+from ledger.errors import BadInput, suggest
+from ledger.store import FilePath, Ledger
+from queries.analysis.comparisons import Comparisons, Side, add_holm, shown_gain, shown_p
+from queries.analysis.divergences import partings_table
+from queries.analysis.results import average_of
+from queries.analysis.seeds import Scores, Variant, shown_value
+from queries.store.reader import Reader, Record, reader_of
+from queries.tables import Format, Table
+from sat.display import dollars
+from sat.experiment.changes import SEEDS, changed_settings
+from sat.runs import Marks, edit_notices
+
+# These only say where something was kept. Prompts and problems are compared by content.
+UNTELLING = re.compile(
+    r"name|max_unusable|prompts\..*|benchmarks\..*\.(path|dataset|columns.*|grader|limit)"
+)
+MOST_PROBLEMS_NAMED = 10
+
+
+class Operand(NamedTuple):
+    runs: list[str]
+    method: str | None
+
+    @classmethod
+    def parse(cls, ledger: Ledger, text: str) -> "Operand":
+        """`RUN` or `RUN:METHOD`, where either may itself hold a colon."""
+        cuts = [len(text), *(at for at in reversed(range(len(text))) if text[at] == ":")]
+        known = (at for at in cuts if ledger.find(text[:at]) or ledger.sweep(text[:at]))
+        cut = next(known, cuts[-1])
+        return cls([run.name for run in ledger.select(text[:cut])], text[cut + 1 :] or None)
+
+
+def diff(
+    source: FilePath | None,
+    first: str,
+    second: str | None,
+    format: Format,
+    *,
+    problems: bool = False,
+    turns: bool = False,
+) -> list[Table]:
+    with ledger_or_bundle(source) as ledger:
+        a, b = Operand.parse(ledger, first), second and Operand.parse(ledger, second)
+        with reader_of(ledger, *a.runs, *(b.runs if b else ())) as reader:
+            if turns:
+                return _noted(reader, [partings_table(reader, format)], format)
+            scores = Scores(reader)
+            pairs = _pairs(scores, a, b) if b else _within(scores, a)
+            _check_methods(scores, [side for pair in pairs for side in pair])
+            if problems:
+                return _noted(reader, [_problems(Comparisons(scores), pairs, format)], format)
+            tables = list(_tables(scores, pairs, format))
+            what_if = len(reader.runs) == len(set(map(Marks.of, reader.runs))) == 2
+            if what_if and not format.is_data:
+                tables.append(partings_table(reader, format))
+            return _noted(reader, tables, format)
+
+
+def _noted(reader: Reader, tables: list[Table], format: Format) -> list[Table]:
+    """Data has no notes, so there each row names the runs that are edited."""
+    *others, last = tables
+    if format.is_data and (edited := [run.name for run in reader.runs if Marks.of(run).edited]):
+        return [Table([*last.columns, "edited_runs"], [[*row, edited] for row in last.rows])]
+    return [*others, replace(last, notes=[*last.notes, *edit_notices(*reader.runs)])]
+
+
+def _within(scores: Scores, operand: Operand) -> list[tuple[Side, Side]]:
+    """A sweep's variants against its first, or else each method against the best member."""
+    first, *others = scores.variants(operand.runs)
+    if not others:
+        return _pairs(scores, operand._replace(method=operand.method or "best_member"), operand)
+    method = operand.method
+    return [pair for other in others for pair in _methods(scores, first, method, other, method)]
+
+
+def _pairs(scores: Scores, a: Operand, b: Operand) -> list[tuple[Side, Side]]:
+    """One variant is compared with each of the other side's; several, each with its like."""
+    ours, theirs = scores.variants(a.runs), scores.variants(b.runs)
+    several = len(ours) > 1 and len(theirs) > 1
+    variants = [(x, y) for x, y in product(ours, theirs) if not several or x.settings == y.settings]
+    if not variants:
+        raise BadInput(
+            f"Each side has several variants, and none match. Name one, such as {ours[0].name}."
+        )
+    if a.runs == b.runs and a.method and b.method in (None, a.method):
+        methods = {x.name: scores.setups[x.runs[0]]["methods"] for x in ours}
+        pairs = [(Side(x, a.method), Side(x, m)) for x in ours for m in methods[x.name]]
+    else:
+        pairs = [pair for x, y in variants for pair in _methods(scores, x, a.method, y, b.method)]
+    return [
+        (x, y) for x, y in pairs if (x.variant.runs, x.method) != (y.variant.runs, y.method)
+    ] or pairs
+
+
+def _methods(
+    scores: Scores, x: Variant, ours: str | None, y: Variant, theirs: str | None
+) -> list[tuple[Side, Side]]:
+    if either := ours or theirs:
+        return [(Side(x, ours or either), Side(y, theirs or either))]
+    xs, ys = (scores.setups[variant.runs[0]]["methods"] for variant in (x, y))
+    pairs = [(method, method) for method in xs if method in ys] or [*zip(xs, ys, strict=False)][:1]
+    return [(Side(x, a), Side(y, b)) for a, b in pairs]
+
+
+def _check_methods(scores: Scores, sides: Sequence[Side]) -> None:
+    scored = scores.reader.rows("select distinct run, method from scores order by method")
+    for (name, (run, *_), _), method in sides:
+        known = [*scores.setups[run]["methods"], "best_member"]
+        known += [row["method"] for row in scored if row["run"] == run]
+        if method not in known:
+            raise BadInput(f"Run {name!r} has no method {method!r}. {suggest(method, known)}")
+
+
+def _tables(scores: Scores, pairs: Sequence[tuple[Side, Side]], format: Format) -> Iterator[Table]:
+    comparisons = Comparisons(scores)
+    average = average_of({name for setup in scores.setups.values() for name in setup["test_sizes"]})
+    found = [(pair, row) for pair in pairs for row in comparisons.differences(*pair, average)]
+    add_holm(rows := [row for _, row in found])
+    if format.is_data:
+        yield Table.of(rows)
+        return
+    if len({(x.variant.name, y.variant.name) for x, y in pairs}) == 1:
+        first, second = pairs[0]
+        yield from _configuration(scores, comparisons, first.variant, second.variant)
+
+    notes = ["Paired on problems that both sides completed; the difference is second less first."]
+    if any(len(side.variant.runs) > 1 for pair in pairs for side in pair):
+        notes.append("A problem's score is its mean over the seeds.")
+    if len(pairs) > 1:
+        notes.append("Holm's p allows for the other comparisons on the same benchmark.")
+    notes = notes if rows else ["These two have completed no problem in common."]
+    if scores.reader.column("select run from accuracy where pending > 0"):
+        notes.append("A run is unfinished, so they cover the start of its seeded order.")
+    several = len({row["benchmark"] for row in rows}) > 2  # the average of one says nothing new
+    shown = [
+        _named(pair, pairs) | _shown(row, holm=len(pairs) > 1)
+        for pair, row in found
+        if several or row["benchmark"] != average
+    ]
+    yield Table.of(shown, "Accuracy in percent [95% interval]", " ".join(notes))
+    if usage := [
+        _named(pair, pairs) | _usage(row)
+        for pair, row in found
+        if row["benchmark"] == average and row["first_answers"] and row["second_answers"]
+    ]:
+        yield Table.of(usage, "What an answer costs, each method run alone")
+
+
+def _problems(
+    comparisons: Comparisons, pairs: Sequence[tuple[Side, Side]], format: Format
+) -> Table:
+    found = [(pair, row) for pair in pairs for row in comparisons.changes(*pair)]
+    if format.is_data:
+        return Table.of([row for _, row in found])
+    shown = [
+        _named(pair, pairs)
+        | {"benchmark": row["benchmark"], "problem": row["problem"]}
+        | {side: f"{100 * row[f'{side}_score']:.0f}" for side in ("first", "second")}
+        | {key: _arrow(row[f"first_{key}"], row[f"second_{key}"]) for key in ("answer", "gold")}
+        for pair, row in found
+    ]
+    better = sum(row["difference"] > 0 for _, row in found)
+    note = f"Second against first: {better:,} better, {len(found) - better:,} worse."
+    return Table.of(shown, "Problems whose outcome changed, with their scores in percent", note)
+
+
+def _configuration(
+    scores: Scores, comparisons: Comparisons, first: Variant, second: Variant
+) -> Iterator[Table]:
+    (a, *other_seeds), b, reader = first.runs, second.runs[0], scores.reader
+    if first.runs == second.runs:
+        return
+    pooled = bool(other_seeds) or len(second.runs) > 1
+    changes = [
+        change
+        for change in changed_settings(
+            *(json.loads(scores.setups[r]["experiment"]) for r in (a, b))
+        )
+        if not UNTELLING.fullmatch(change[0]) and not (pooled and change[0] in SEEDS)
+    ]
+    for name in reader.column(
+        """select key from (
+               select unnest(map_entries(prompts), max_depth := 2) from run_started
+               where run in ($a, $b)
+           )
+           group by key having count(distinct value) > 1 order by key""",
+        a=a,
+        b=b,
+    ):
+        changes.append((f"prompts.{name}", "one text", "another"))
+    changes += _problem_changes(comparisons, a, b)
+    header = ["setting", first.name, second.name]
+    yield Table(header, changes, "Settings that differ", [] if changes else ["None."])
+    if not pooled:
+        yield from _banks(reader, a, b)
+
+
+def _problem_changes(comparisons: Comparisons, a: str, b: str) -> Iterator[tuple[str, str, str]]:
+    ours, theirs = comparisons.problems[a], comparisons.problems[b]
+    changes = [
+        (f"{field} of {key[1]} in {key[0]}", old, new)
+        for key in ours
+        if key in theirs
+        for field, old, new in changed_settings(ours[key], theirs[key])
+    ]
+    for what, old, new in changes[:MOST_PROBLEMS_NAMED]:
+        yield (what, "one text", "another") if what.startswith("text") else (what, old, new)
+    if len(changes) > MOST_PROBLEMS_NAMED:
+        yield f"{len(changes) - MOST_PROBLEMS_NAMED:,} more changes to problems", "…", "…"
+    if ours.keys() != theirs.keys():
+        only = [key for key in ours if key not in theirs], [k for k in theirs if k not in ours]
+        listed = [", ".join(k[1] for k in keys[:3]) + (", …" if keys[3:] else "") for keys in only]
+        old, new = (f"{len(k):,}: {ids}" if k else "0" for k, ids in zip(only, listed, strict=True))
+        yield "problems only here", old, new
+
+
+def _banks(reader: Reader, a: str, b: str) -> Iterator[Table]:
+    picks = reader.rows(
+        """select rank, any_value(strategy) filter (run = $a) as ours,
+                  any_value(strategy) filter (run = $b) as theirs,
+                  count(distinct definition) > 1 and ours = theirs as edited
+           from bank join strategies using (run, strategy) group by rank order by rank""",
+        a=a,
+        b=b,
+    )
+    if any(pick["ours"] != pick["theirs"] or pick["edited"] for pick in picks):
+        rows = [
+            [p["rank"], p["ours"], f"{p['theirs']} (edited)" if p["edited"] else p["theirs"]]
+            for p in picks
+        ]
+        yield Table(["rank", a, b], rows, "Banks")
+
+
+def _named(pair: tuple[Side, Side], pairs: Sequence[tuple[Side, Side]]) -> Record:
+    """The variants are named only where the table holds several."""
+    first, second = pair
+    named = {"method": _arrow(first.method, second.method)}
+    if len({(x.variant.name, y.variant.name) for x, y in pairs}) == 1:
+        return named
+    ours, theirs = first.variant.settings, second.variant.settings
+    if ours.keys() != theirs.keys():
+        return {"runs": _arrow(first.variant.name, second.variant.name)} | named
+    return {key: _arrow(shown_value(ours[key]), shown_value(theirs[key])) for key in ours} | named
+
+
+def _arrow(before: object, after: object) -> str:
+    return " → ".join("none" if v is None else str(v) for v in dict.fromkeys([before, after]))
+
+
+def _shown(row: Record, *, holm: bool) -> Record:
+    return {
+        "benchmark": row["benchmark"],
+        "n": row["n"],
+        "first": f"{100 * row['first_accuracy']:.1f}",
+        "second": f"{100 * row['second_accuracy']:.1f}",
+        "difference": shown_gain(row),
+        "p": shown_p(row["p"]),
+    } | ({"Holm's p": shown_p(row["p_holm"])} if holm else {})
+
+
+def _usage(row: Record) -> Record:
+    """Per answer, since the two sides may have answered different numbers of problems."""
+    calls, costs = [], []
+    for side in ("first", "second"):
+        cost, answers = row[f"{side}_cost_usd"], row[f"{side}_answers"]
+        calls.append(row[f"{side}_calls"] / answers)
+        costs.append(dollars(cost and cost / answers))
+    before, after = calls
+    return {
+        "calls": f"{before:.1f} → {after:.1f}",
+        "calls saved": f"{1 - after / before:.0%}" if after <= before else "–",
+        "cost": " → ".join(costs),
+    }

@@ -1,0 +1,32 @@
+"""Commands worth trying on a run, with names from that run filled in."""
+
+import shlex
+from pathlib import Path
+
+from ledger.store import ledger_file
+from queries.store.reader import Reader
+
+
+def tour(reader: Reader, ledger: Path) -> list[str]:
+    [run] = (run.name for run in reader.runs)
+    [strategy] = reader.column(
+        "select strategy from bank order by strategy = 'initial', rank limit 1"
+    )
+    [problem] = reader.column(
+        """select problem from pools where method = 'sat'
+           order by decided_by = 'verdict' desc, chosen and correct desc, problem limit 1"""
+    )
+    where = "" if ledger == ledger_file() else f" --ledger {shlex.quote(str(ledger))}"
+    query = f"select method, member, from_answer, to_answer from flips where run = '{run}' limit 5"
+    fork = "--set judge.mode=vote"
+    commands = [
+        f"why {strategy} --run {run}",
+        f"why --problem {problem} --run {run}",
+        f"show {problem} --strategy {strategy} --run {run}",
+        f'sql "{query}"',
+        f"extract {run} --out {run}-files",
+        f"fork {run} {run}-files/experiment.toml --offline {fork}",
+        f"diff {run}:sat {run}-fork:sat",
+        f"report {run} --out report.html",
+    ]
+    return [f"sat {command}{where}" for command in commands]

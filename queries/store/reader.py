@@ -1,0 +1,275 @@
+"""DuckDB over a ledger's runs. A view is built when a query first mentions it."""
+
+import os
+import re
+import threading
+import weakref
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from ledger.bundles import ledger_or_bundle
+from ledger.errors import BadInput, suggest
+from ledger.files import SIGNATURE, refuse_unsigned, replacing
+from ledger.runs import Run
+from ledger.store import FilePath, Ledger
+from queries.store.building import RunViews
+from queries.store.cache import RunCache, cache_root
+from queries.store.catalog import mentioned_in, needs_texts, public_views, sources_of, views
+from queries.store.staging import literal
+from queries.tables import Table
+from sat.core.long_answers import OPENING, in_full
+from sat.display import to_stderr
+from sat.runs import chosen_run, chosen_runs, labellings, start_of
+
+Record = dict[str, Any]
+COMMAND_S = 300
+NOTEBOOK_S = 7 * 86400
+MEMORY_MIB = 320  # for DuckDB, which spills what it can to disk
+UNLIMITED = "set memory_limit = '80%'"  # DuckDB's own default
+THREADS = 4
+# These are read run by run, and a view over many runs would open every run's file each time.
+ASKED_OFTEN = {"head", "setup", "oracle", "costs", "accuracy", "scores", "demonstrability"}
+LONG_TEXTS = {"messages", "requests", "certificates", "distillation"}
+
+
+class Reader:
+    """Each run has a schema of its own; the public views are their unions, with `run` added."""
+
+    def __init__(self, ledger: Ledger, runs: Sequence[Run], keep_s: float = COMMAND_S) -> None:
+        self.ledger = ledger
+        self.runs = runs
+        spill = str(cache_root() / f"spill-{os.urandom(4).hex()}")  # DuckDB makes and removes it
+        self.db = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "temp_directory": spill,
+                "memory_limit": f"{MEMORY_MIB}MiB",
+                "threads": min(os.cpu_count() or 1, THREADS),
+            }
+        )
+        self.db.execute("set enable_progress_bar = false")
+        self._notes, self._keep_s = ledger.notes(), keep_s
+        self._views: dict[int, RunViews] = {}
+        self._own = [(run.name, self._views_of(run)) for run in runs]
+        self._fetches_texts = self._confined = False
+        self._exposed: set[str] = set()
+        self._published: set[str] = set()
+
+    def rows(self, query: str, /, **values: Any) -> list[Record]:
+        """One of our own queries, with `$name` parameters."""
+        self.expose(sources_of(query))
+        result = self.db.execute(query, values)
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def column(self, query: str, /, **values: Any) -> list[Any]:
+        return [value for row in self.rows(query, **values) for value in row.values()]
+
+    def table(self, query: str) -> Table:
+        """A user's query. Its rows are fetched as they are printed."""
+        self.publish(_needed_by(query))
+        with _explained():
+            if not self.db.extract_statements(query):
+                raise BadInput('The query is empty. Try: sat sql "from accuracy".')
+            result = self._execute(query)
+
+        def fetch() -> Iterator[Sequence[Any]]:
+            with _explained():
+                while rows := result.fetchmany(128):
+                    yield from rows
+
+        return Table([column[0] for column in result.description or ()], fetch())
+
+    def _execute(self, query: str) -> duckdb.DuckDBPyConnection:
+        """DuckDB cannot spill long texts that it must sort. Better to use memory than to fail."""
+        try:
+            return self.db.execute(query)
+        except duckdb.OutOfMemoryException:
+            if self._confined or not _only_reads(self.db, query):
+                raise
+        to_stderr(f"This query needs over {MEMORY_MIB} MiB. To use less, sort before taking texts.")
+        return self.db.execute(f"{UNLIMITED}; {query}")
+
+    def confine(self, query: str) -> None:
+        """Make ready for one query from a stranger, and give up every file but the cache's."""
+        with _explained():
+            if not _only_reads(self.db, query):
+                raise BadInput("Only one query that reads can be run here. `sat sql` runs any.")
+        self._confined = True
+        self.publish(_needed_by(query))
+        files = [str(file) for each in self._views.values() for file in each.cache.files]
+        self.db.execute("set allowed_paths = $files", {"files": files})
+        self.db.execute(
+            """set python_enable_replacements = false; set enable_external_access = false;
+               set lock_configuration = true"""
+        )
+
+    def narrow(self, benchmark: str, problem: str) -> None:
+        """Promise to ask only about one problem from now on, and to use no figure."""
+        for _, each in self._own:
+            each.narrow(benchmark, problem)
+
+    def publish(self, names: Iterable[str]) -> None:
+        """Expose views as users see them, with long answers in place of their stand-ins."""
+        self.expose(names := set(names))
+        for name in (names & set(public_views())) - self._published:
+            if replaced := views()[name].answers_in_full:
+                self._fetch_texts()
+                query = f"select * replace ({replaced}) from ({self._across_runs(name)})"
+                self.db.execute(f"create or replace view memory.main.{name} as {query}")
+            self._published.add(name)
+
+    def expose(self, names: Iterable[str]) -> None:
+        if not (names := sorted(set(names) - self._exposed)):
+            return
+        if any(map(needs_texts, names)):
+            self._fetch_texts()
+        labelled = self._labellings() if "labels" in names else []
+        for _, each in self._own:
+            each.build(name for name in names if not (labelled and name == "labels"))
+        for _, each in labelled:
+            each.build(["labels"])
+        for name in names:
+            query = self._across_runs(name, labelled if name == "labels" else ())
+            kind = "table" if name in ASKED_OFTEN and len(self.runs) > 2 else "view"
+            self.db.execute(f"create {kind} memory.main.{name} as {query}")
+            self._exposed.add(name)
+        if not LONG_TEXTS.isdisjoint(names):
+            self.db.execute("set threads = 1")  # each would hold 2,048 texts at a time
+
+    def _across_runs(self, name: str, others: Sequence[tuple[str, RunViews]] = ()) -> str:
+        return " union all ".join(
+            f"select {literal(run)} as run, * from {each.cache.schema}.{name}"
+            for run, each in others or self._own
+        )
+
+    def _views_of(self, run: Run) -> RunViews:
+        if run.id not in self._views:
+            cache = RunCache(self.db, self.ledger, run, self._keep_s)
+            self._views[run.id] = RunViews(cache, self._notes[run.id])
+        return self._views[run.id]
+
+    def _labellings(self) -> list[tuple[str, RunViews]]:
+        """Those of these runs, and those among them, each with the name of the run that it read."""
+        found = [
+            (of["source"], run)
+            for run, of in labellings(self.ledger, *self.runs)
+            if not self._notes[run.id].hidden
+        ]
+        placed = {run.id for _, run in found}
+        for run in self.runs:
+            if run.id not in placed and (of := start_of(run).get("labelling")):
+                found.append((of["source"]["name"], run))
+        return [(source, self._views_of(run)) for source, run in found]
+
+    def _fetch_texts(self) -> None:
+        """Views call these for just the rows that a query keeps. Runs share a ledger's texts."""
+        if self._fetches_texts:
+            return
+        run, turn = self.runs[0], threading.Lock()
+
+        def texts_of(ids: list[int]) -> str:
+            with turn:
+                return "".join([run.text(id) for id in ids])
+
+        def stood_for(answer: str) -> str:
+            with turn:
+                return in_full(answer, run)
+
+        self.db.create_function("text_of", lambda id: texts_of([id]), ["bigint"], "varchar")
+        self.db.create_function("texts_of", texts_of, ["bigint[]"], "varchar")
+        self.db.create_function("stood_for", stood_for, ["varchar"], "varchar")
+        self.db.execute(
+            f"create macro in_full(a) as if(starts_with(a, {literal(OPENING)}), stood_for(a), a)"
+        )
+        self._fetches_texts = True
+
+
+@contextmanager
+def read(source: FilePath | None, *runs: str | None, sweeps: bool = False) -> Iterator[Reader]:
+    """A reader over the named runs, where None is the latest. With no names, over them all.
+
+    With `sweeps`, a name may also stand for the cells of a sweep.
+    """
+    with ledger_or_bundle(source) as ledger, reader_of(ledger, *runs, sweeps=sweeps) as reader:
+        yield reader
+
+
+@contextmanager
+def reader_of(ledger: Ledger, *runs: str | None, sweeps: bool = False) -> Iterator[Reader]:
+    reader = Reader(ledger, _chosen(ledger, runs, sweeps))
+    with closing(reader.db):
+        yield reader
+
+
+def connect(
+    source: FilePath | None = None, *, runs: Sequence[str] = ()
+) -> duckdb.DuckDBPyConnection:
+    """Open a ledger or a bundle as a DuckDB connection that has every view.
+
+    It shows all runs not hidden, or the runs and sweeps named, as they stand now.
+    Connect again to see later events.
+    """
+    with ExitStack() as opened:
+        ledger = opened.enter_context(ledger_or_bundle(source))
+        reader = Reader(ledger, _chosen(ledger, runs, True), NOTEBOOK_S)
+        reader.db.execute(UNLIMITED)
+        reader.publish(public_views())
+        reader.db.execute("reset threads")
+        ledger.db.rollback()  # texts never change, and a snapshot would keep the WAL growing
+        weakref.finalize(reader.db, opened.pop_all().close)  # it fetches texts as long as it lives
+        return reader.db
+
+
+def write_parquet(reader: Reader, folder: Path) -> list[Path]:
+    """Every public view, as a file of its name."""
+    files = [folder / f"{name}.parquet" for name in public_views()]
+    refuse_unsigned(*files)
+    reader.publish(public_views())
+    reader.db.execute("set preserve_insertion_order = false")  # one thread keeps it all the same
+    options = f"""format parquet, compression zstd, row_group_size_bytes '32MB',
+        string_dictionary_page_size_limit 1000000, kv_metadata {{sat: {literal(SIGNATURE)}}}"""
+    for file in files:
+        with replacing(file) as draft:
+            reader.rows(f"copy (from {file.stem}) to {literal(draft)} ({options})")
+    return files
+
+
+def _only_reads(db: duckdb.DuckDBPyConnection, query: str) -> bool:
+    return [each.type for each in db.extract_statements(query)] == [duckdb.StatementType.SELECT]
+
+
+def _needed_by(query: str) -> Iterable[str]:
+    listing = re.search(r"(?i)\bshow\b.*\btables\b|information_schema|duckdb_", query)
+    return public_views() if listing else mentioned_in(query)
+
+
+def _chosen(ledger: Ledger, names: Sequence[str | None], sweeps: bool) -> list[Run]:
+    if not names:
+        ledger.run()  # says so if there are none
+        return ledger.listed()
+    named = (chosen_runs(ledger, name) if sweeps else [chosen_run(ledger, name)] for name in names)
+    return list({run.id: run for runs in named for run in runs}.values())
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        message = str(error)
+        if isinstance(error, duckdb.OutOfMemoryException):
+            raise BadInput(
+                "The query needs more memory than it may have. Sort or join before selecting "
+                "texts, or in `sat sql` begin it with: set memory_limit = '4GB';"
+            ) from None
+        # DuckDB can suggest only among the views built so far.
+        if unknown := re.search(r"Table with name \"?(\w+)\"? does not exist", message):
+            message = (
+                f"There is no view named {unknown[1]!r}. {suggest(unknown[1], public_views())}"
+            )
+        raise BadInput(f"{message}\n`sat sql` alone lists the views and their columns.") from None

@@ -1,9 +1,0 @@
-"""`sat view`: the report's pages, served from a ledger as they are asked for.
-
-`server` answers and guards requests. `parts` gives a run's page its data, `pages` draws what only
-the viewer has, and `sandbox` runs the user's SQL.
-"""
-
-from queries.viewer.server import Viewer, viewing
-
-__all__ = ["Viewer", "viewing"]

@@ -1,0 +1,1 @@
+"""The pages: the report, the viewer and their figures."""

@@ -1,0 +1,111 @@
+"""The queued calls that have no outcome yet, and the batches that they are in, by the ledger."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from replays.engine.codec import decode
+from replays.engine.history import History
+from sat.core.events import (
+    AttemptFailed,
+    BatchEnded,
+    BatchIntended,
+    BatchSubmitted,
+    ReplyReceived,
+    RequestSent,
+)
+from sat.effects.ask import Ask, Message
+from sat.providers.exchange import Schema
+from sat.providers.model import Model
+
+KINDS = (RequestSent, AttemptFailed, ReplyReceived, BatchIntended, BatchSubmitted, BatchEnded)
+
+
+class QueuedCall(NamedTuple):
+    seq: int  # of its `RequestSent`
+    path: str
+    member: str
+    reserved_usd: float
+
+
+@dataclass
+class Batch:
+    intent: BatchIntended
+    id: str | None = None  # until its submission is known to have arrived
+
+
+class Room(NamedTuple):
+    """What a provider that has turned a batch away may still take."""
+
+    lines: int  # in each batch
+    batches: int  # at once
+
+
+class Backlog:
+    def __init__(self, history: History) -> None:
+        self.calls: dict[int, QueuedCall] = {}  # by seq, oldest first
+        self.batches: dict[str, Batch] = {}  # by label, until they end
+        self.room: dict[str, Room] = {}  # by member, for the present wave
+        self.known_ids: set[str] = set()
+        self._history, self._seq = history, 0
+        self._seqs: dict[str, int] = {}  # by path
+
+    def catch_up(self) -> None:
+        for row, event in self._history.events(*KINDS, start=self._seq + 1):
+            self._seq = row.seq
+            match event:
+                case RequestSent(batched=None):
+                    pass
+                case RequestSent():
+                    reserved_usd = event.reserved_usd or 0.0
+                    self.calls[row.seq] = QueuedCall(row.seq, row.path, event.member, reserved_usd)
+                    self._seqs[row.path] = row.seq
+                case BatchIntended():
+                    self.batches[event.label] = Batch(event)
+                case BatchSubmitted():
+                    self.batches[event.label].id = event.id
+                    self.known_ids.add(event.id)
+                case BatchEnded():
+                    self._end(self.batches.pop(event.label).intent, event)
+                case _:
+                    self.calls.pop(self._seqs.pop(row.path, 0), None)
+            if not (self.calls or self.batches):
+                self.room.clear()
+
+    def unsent(self) -> list[QueuedCall]:
+        sent = {seq for batch in self.batches.values() for seq in batch.intent.lines}
+        return [call for call in self.calls.values() if call.seq not in sent]
+
+    def underway(self) -> Counter[str]:
+        """The number of batches, by member."""
+        return Counter(batch.intent.member for batch in self.batches.values())
+
+    def ask(self, call: QueuedCall, model: Model, *, with_messages: bool) -> Ask:
+        run = self._history.run
+        row = run.at(call.seq)
+        assert row
+        sent, schema = decode(row, RequestSent), None
+        assert sent.batched
+        if sent.schema_name:
+            schema = Schema(sent.schema_name, json.loads(run.text(row.text_ids[-1])))
+        return Ask(
+            sent.batched.inputs,
+            sent.batched.place,
+            sent.batched.stage,
+            model,
+            Message.stored(sent, run.texts(row)) if with_messages else (),
+            sent.temperature,
+            sent.max_tokens,
+            schema,
+            sent.batched.shared_chars,
+            sent.batched.last,
+        )
+
+    def _end(self, intent: BatchIntended, ended: BatchEnded) -> None:
+        """Beside others, a batch that is turned away must wait for one. Alone, it was too large."""
+        if ended.ending == "crowded":
+            others, size = self.underway()[intent.member], len(intent.lines)
+            earlier = self.room.get(intent.member, Room(size, 1)).lines
+            lines = max(earlier, size) if others else min(earlier, size // 2)
+            self.room[intent.member] = Room(lines, max(others, 1))

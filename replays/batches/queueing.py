@@ -1,0 +1,92 @@
+"""The source that queues a call for the next wave."""
+
+from collections.abc import Mapping
+
+from replays.batches.reach import Reach
+from replays.engine import Source
+from replays.engine.journal import Journal
+from replays.engine.scheduling import priority
+from sat.core.events import Batched
+from sat.core.pending import Faulted, Pending
+from sat.core.steps import Effect, Outcome, R
+from sat.effects.ask import Ask
+from sat.providers.batch.service import BatchService
+from sat.providers.prices import reservation_usd
+from sat.providers.traffic.budget import Budget
+
+
+class Wave:
+    """What the runs of a session have queued since the last wave ended."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self.claims: set[str] = set()
+        self.worst_usd = 0.0
+        self.short_of_money = False
+
+
+class Queue(Source):
+    """Learning is left to the next source: it is too deep to wait for a batch at every turn."""
+
+    def __init__(
+        self,
+        services: Mapping[str, BatchService],
+        journal: Journal,
+        wave: Wave,
+        budget: Budget,
+        reach: Reach,
+        *,
+        shares: bool,
+    ) -> None:
+        self.services = services
+        self.given_up: dict[str, str] = {}  # why each failed call is not sent again, by path
+        self.hindrances: dict[str, str] = {}  # for each cause, the first step that it left pending
+        self._journal, self._wave, self._budget, self._reach = journal, wave, budget, reach
+        self._shares = shares  # whether it borrows what other runs buy
+        self.begin_wave()
+
+    def begin_wave(self) -> None:
+        self.waiting = False
+        self._horizon: float | None = None  # the first problem, in their order, that is put off
+
+    async def make(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
+        if not isinstance(effect, Ask) or "split" in effect.place:
+            return None
+        if cause := self.given_up.get(path):
+            self.hindrances.setdefault(cause, path)
+            raise Faulted(cause)
+        service = self.services.get(effect.model.name)
+        if service is None or not service.model.batch:
+            return None
+        self.waiting = True
+        claim = effect.fingerprint + service.base_url if self._shares else path
+        if claim not in self._wave.claims and self._enqueue(path, effect, service):
+            self._wave.claims.add(claim)
+        raise Pending("It waits for a batch.")
+
+    def _enqueue(self, path: str, ask: Ask, service: BatchService) -> bool:
+        size = len(service.encode(ask.as_request()).body)
+        worst_usd = reservation_usd(service.price, size, ask.max_tokens)
+        if worst_usd and not self._affords(worst_usd):
+            self._wave.short_of_money = True
+            return False
+        self._wave.worst_usd += worst_usd or 0.0
+        sent, texts = ask.request(worst_usd)
+        batched = Batched(
+            inputs=ask.fingerprint,
+            place=ask.place,
+            stage=ask.stage,
+            shared_chars=ask.shared_chars,
+            last=ask.last,
+        )
+        self._journal.write(path, sent.model_copy(update={"batched": batched}), texts)
+        return True
+
+    def _affords(self, worst_usd: float) -> bool:
+        problem = priority()  # negative for what all problems wait for
+        if self._horizon is None and problem >= 0:
+            self._horizon = self._reach(problem, worst_usd)
+        within_reach = problem < (self._horizon or 0)
+        return within_reach and self._budget.fits(self._wave.worst_usd + worst_usd)

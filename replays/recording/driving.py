@@ -1,0 +1,213 @@
+"""Running the method on a live engine, until it finishes or something stops it."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from ledger.errors import SatError
+from replays.batches import Batching
+from replays.batches.reach import Reach
+from replays.engine import Engine, Source
+from replays.engine.journal import LedgerJournal
+from replays.engine.live import Live
+from replays.engine.playback import Playback
+from replays.engine.scheduling import Brake, ConcurrentScheduler
+from replays.loop import INTERRUPTED
+from replays.outcomes import MOST_REASONS
+from replays.recording.jobs import Job
+from replays.recording.progress import Progress
+from replays.recording.record import Recording
+from replays.reuse.edits import Editor
+from replays.reuse.lending import Lender, SharedLive
+from replays.reuse.library import Library
+from sat.core.events import ReplyReceived, ReplyUnusable, RunFinished, RunStopped
+from sat.core.pending import Pending
+from sat.core.places import LEARNING, Stage
+from sat.core.steps import Event
+from sat.effects import Services
+from sat.providers.health import substitution
+
+FEWEST_TO_SPOIL = 20  # replies of one kind, by one model
+RUNS_AT_ONCE = 8  # of a sweep
+_REPLIES = (ReplyReceived, ReplyUnusable)
+
+
+class Driver(Brake):
+    """It is also the engine's brake: once stopped, nothing starts, and what is in flight lands."""
+
+    def __init__(
+        self,
+        job: Job,
+        library: Library | None,
+        services: Services,
+        batching: Batching | None,
+        notify: Callable[[str], None],
+    ) -> None:
+        assert job.run
+        recording, setup, tally = Recording(job.run), job.setup, job.tally
+        services = services._replace(routes=job.routes)
+        self._job, self._setup, self.tally, self._notify = job, setup, tally, notify
+        self.ended = False
+        self._dispatcher = services.dispatcher
+        self._halted: str | None = None
+        self._spoiled = False
+        self._journal = journal = LedgerJournal(recording.run, self._hear)
+        self._live = Live(journal, services)
+        self._company: Sequence[Driver] = [self]  # those that are spending from the same budget
+        sources: list[Source] = [Playback(recording.history, journal=journal)]
+        if (edits := recording.edits).texts:
+            sources.append(Editor(edits.texts, journal))
+        self._lender = None
+        if library:
+            models = setup.experiment.all_models
+            self._lender = Lender(models, job.inheritance, library, journal, services, edits.redoes)
+            sources.append(self._lender)
+        self._queue = None
+        if batching and self._dispatcher:
+            problems = sum(recording.test_sizes.values()) * setup.experiment.evaluate.repeats
+            reach = Reach(
+                self._dispatcher.budget, tally, self.expected_calls, problems, batching.runs
+            )
+            self._queue = batching.join(setup, recording.history, journal, reach)
+            sources.append(self._queue)
+        if library and setup.cell:
+            sources.append(SharedLive(recording.run, sources[:], self._live, journal, library))
+        engine = Engine(
+            [*sources, self._live], ConcurrentScheduler(setup.experiment.concurrency, self)
+        )
+        # The method reads the ledger alone, exactly as a replay will.
+        recorded = replace(recording.setup(setup.own_methods), code=setup.code)
+        self._new_procedure = partial(recorded.procedure, engine)
+        self._procedure = self._new_procedure()
+
+    @property
+    def stopped(self) -> str | None:
+        return self._halted or (self._dispatcher.stopped if self._dispatcher else None)
+
+    def stop(self, reason: str) -> None:
+        self._halted = self.stopped or reason
+        if self._dispatcher:
+            self._dispatcher.stop(reason)
+
+    def affords(self, calls: float) -> bool:
+        dispatcher = self._dispatcher
+        return dispatcher is None or dispatcher.budget.covers(calls * len(self._company))
+
+    async def run(self, company: list["Driver"]) -> None:
+        """Until it has ended, or awaits a wave. It is in `company` meanwhile."""
+        self._company = company
+        company.append(self)
+        try:
+            reasons = await self._go_as_far_as_possible()
+            if self.stopped or not (self._queue and self._queue.waiting):
+                self._end(reasons)
+        except SatError as error:
+            self._end([str(error)])
+            raise
+        finally:
+            company.remove(self)
+            self._journal.appender.flush()
+
+    def end_at(self, obstacle: str) -> None:
+        """Stop short, since a wave cannot be completed now."""
+        self._end([obstacle, *self._hindrances()])
+        self._journal.appender.flush()
+
+    def _end(self, reasons: list[str]) -> None:
+        self.ended, self._job.reasons = True, reasons[:MOST_REASONS]
+        if reasons:
+            self._journal.write("run", RunStopped(reasons=self._job.reasons, at=int(time.time())))
+        else:
+            self._journal.write("finish", RunFinished())
+
+    async def _go_as_far_as_possible(self) -> list[str]:
+        if reasons := self._spoilage(FEWEST_TO_SPOIL):
+            return reasons
+        if self._lender:
+            self._lender.hindrances.clear()  # the other run may have collected its batches since
+        try:
+            self._procedure = self._new_procedure()
+            await self._procedure.run()
+        except Pending as pending:
+            reasons = [*filter(None, [self.stopped]), *self._hindrances()] or [str(pending)]
+        spoiled = self._spoilage(1 if self._setup.kind == "smoke" else FEWEST_TO_SPOIL)
+        return [*reasons, *([] if self._spoiled and reasons else spoiled)]
+
+    def _hindrances(self) -> list[str]:
+        sources = self._live, self._queue, self._lender
+        causes = {why: path for each in sources if each for why, path in each.hindrances.items()}
+        return [
+            f"{why} First held up: {path}" for why, path in causes.items() if why != self.stopped
+        ]
+
+    def _hear(self, path: str, event: Event) -> None:
+        self.tally.count(path, event)
+        if self.tally.unusable and type(event) in _REPLIES and not self.stopped:
+            for reason in self._spoilage(FEWEST_TO_SPOIL):
+                self._spoiled = True
+                self.stop(reason)
+        if type(event) is ReplyReceived and event.served_by:
+            self._check_server(event.member, event.served_by)
+
+    def _check_server(self, member: str, served_by: str) -> None:
+        if self.tally.served[member, served_by] == 1:
+            asked = self._setup.experiment.all_models[member].model
+            if warning := substitution(member, asked, served_by):
+                self._notify(f"Warning: {warning}.")
+
+    def _spoilage(self, fewest: int) -> list[str]:
+        return list(self.tally.spoilage(self._setup.experiment.max_unusable, fewest))
+
+    def expected_calls(self) -> Counter[Stage]:
+        totals: Counter[Stage] = Counter()
+        for demand in self._setup.demands(bank := self._procedure.team.frozen_bank):
+            totals[demand.stage] += round(demand.calls.likely)
+        for stage in LEARNING if bank is not None else ():
+            totals[stage] = self.tally.calls[stage]
+        return totals
+
+
+async def drive(
+    drivers: Sequence[Driver], batching: Batching | None, signalled: Future[None], *, quiet: bool
+) -> None:
+    """Until each run has ended. After an error in one, the others land what is in flight."""
+    turns, company = asyncio.Semaphore(RUNS_AT_ONCE), list[Driver]()
+
+    def stop(reason: str) -> None:
+        for driver in drivers:
+            driver.stop(reason)
+
+    async def in_turn(driver: Driver) -> None:
+        async with turns:
+            try:
+                await driver.run(company)
+            except Exception:
+                stop("Stopped by an error.")
+                raise
+
+    asyncio.wrap_future(signalled).add_done_callback(lambda _: stop(INTERRUPTED))
+    if signalled.done():  # the callback would come only after the first calls had begun
+        stop(INTERRUPTED)
+    progress = Progress(
+        [driver.tally for driver in drivers],
+        lambda: sum((driver.expected_calls() for driver in drivers), Counter()),
+    )
+    display = asyncio.create_task(asyncio.sleep(0) if quiet else progress.show())
+    try:
+        while going := [driver for driver in drivers if not driver.ended]:
+            if batching and (obstacle := await batching.complete_wave()):
+                for driver in going:
+                    driver.end_at(obstacle)
+                break
+            for error in await asyncio.gather(*map(in_turn, going), return_exceptions=True):
+                if error:
+                    raise error
+    finally:
+        display.cancel()
+        with suppress(asyncio.CancelledError):
+            await display

@@ -1,0 +1,1 @@
+"""What every other part builds on: steps, events, messages, places and the rule for sameness."""

@@ -1,0 +1,439 @@
+"""Everything that can happen in a run.
+
+These shapes are the stored format. A field left at its default is not stored, so defaults never
+change and a field with one may be added. Any other change takes a new `version`, and an upcast of
+the old one in `upcasting.py`. Each event has a typed view in `queries/views/events/`.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from ledger.runs import Run
+from ledger.texts import Text
+from sat.core.long_answers import in_full, needs_stand_in, stand_in
+from sat.core.places import Place, Split, Stage
+from sat.core.steps import Event, Frozen, Remark, Result
+from sat.problems.problem import AnswerFormat
+from sat.providers.exchange import Finish, Role
+from sat.teamwork.strategy import Strategy
+
+Purpose = Literal["source", "probe", "selection"]
+# A "question" is found in version 1 alone.
+RunKind = Literal["experiment", "smoke", "questions", "labelling", "question"]
+# The shared openings that a method is charged for. With `fresh`, the team draws its own instead.
+Openings = Literal["all", "best", "fresh", "none"]
+
+
+class Placed(Event):
+    """A decision about one problem."""
+
+    place: Place
+
+
+# The life of a run
+
+
+class Cited(Frozen):
+    """Another run, as it stood."""
+
+    name: str
+    seq: int
+    digest: str
+    edited: tuple[str, ...] = ()  # the paths that it, or any run before it, edited
+    redone: tuple[str, ...] = ()  # the patterns that they asked again
+
+
+class Parent(Cited):
+    reusable: list[str]  # the models that are reached where the parent reached them
+
+
+class Labelling(Frozen):
+    """One `ConversationAdded` follows the start for each of its `conversations`."""
+
+    name: str
+    question: str
+    labels: tuple[str, ...]
+    where: str | None = None
+    limit: int | None = None
+    source: Cited
+    conversations: int
+
+
+class SessionBegan(Remark):
+    experiment: dict[str, Any]
+    prices: dict[str, dict[str, Any] | None]
+    versions: dict[str, str]
+    at: int
+    parent: Parent | None = None
+    reuse: bool = False  # it borrows from the ledger's other runs, as any fork does
+
+
+class RunStarted(SessionBegan):
+    """One `ProblemAdded` follows per problem. `about` names the experiment that it serves.
+
+    A run of questions may start with none, and have them added as they come.
+    """
+
+    kind: RunKind
+    about: str | None = None
+    prompts: dict[str, str]
+    openings: dict[str, Openings]  # by method
+    train_size: int
+    test_sizes: dict[str, int]
+    bank: dict[str, Any] | None = None
+    edits: dict[str, str] | None = None  # the user's text for a reply, by its path
+    redo: tuple[str, ...] = ()  # patterns of the paths for which nothing is borrowed
+    labelling: Labelling | None = None
+
+
+class RunResumed(SessionBegan):
+    """Carries the operational settings in force from here on."""
+
+
+class RunStopped(Remark):
+    """With no `reasons`, a run that grows has answered what it was asked."""
+
+    reasons: list[str]
+    at: int
+
+
+class RunFinished(Event):
+    pass
+
+
+class ProblemAdded(Remark):
+    """Its texts are the problem's and, for a user's own grader, its row as JSON."""
+
+    split: Split
+    benchmark: str
+    id: str
+    gold: str | None
+    grader: str
+    answer_format: AnswerFormat
+    options: tuple[str, ...] = ()
+    answer_type: str | None = None
+    other_golds: tuple[str, ...] = ()
+
+
+class QuestionAsked(Event):
+    """The run has taken this problem. Being an outcome, it is found by its path at once."""
+
+
+# Calls and grades
+
+
+class Batched(Frozen):
+    """What the reply to a call in a batch is recorded with, whichever session collects it."""
+
+    inputs: str
+    place: Place
+    stage: Stage
+    shared_chars: int = 0
+    last: bool = False
+
+
+class RequestSent(Remark):
+    """One attempt. Its texts are each message's parts, as `messages` counts, then any schema."""
+
+    member: str
+    messages: list[tuple[Role, int]]
+    temperature: float | None = None
+    max_tokens: int | None = None
+    schema_name: str | None = None
+    reserved_usd: float | None = None
+    at: int | None = None
+    batched: Batched | None = None  # if so, it goes out with the next wave
+
+
+class AttemptFailed(Remark):
+    member: str
+    reason: str
+    detail: str
+    billable: bool
+
+
+class ReplyReceived(Result):
+    """Its texts are the reply and any reasoning. `cost_usd` is what it cost when first bought."""
+
+    schema_hash: str | None = None
+    place: Place
+    stage: Stage
+    member: str
+    at: int
+    finish: Finish = "stop"
+    detail: str | None = None
+    input_tokens: int | None = None
+    cached_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    output_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    cost_usd: float | None = None
+    latency_ms: int = 0
+    served_by: str | None = None
+    request_id: str | None = None
+    system_fingerprint: str | None = None
+    temperature_dropped: bool = False
+    reused: bool = False
+    reused_from: str | None = None  # what the lender was called at the time
+    edited: bool = False  # the user wrote it
+
+
+class ReplyUnusable(Placed):
+    """Neither a structured reply nor its repair could be used."""
+
+    member: str
+    finish: Finish
+    fault: str
+
+
+class BatchIntended(Remark):
+    """On disk before the batch is submitted. `lines` holds the `seq` of each of its requests."""
+
+    label: str
+    member: str
+    lines: list[int]
+    temperature_dropped: bool
+    at: int
+
+
+class BatchSubmitted(Remark):
+    label: str
+    id: str
+
+
+class BatchEnded(Remark):
+    """All that came of it is recorded. Those of its calls that are still open were never taken."""
+
+    label: str
+    ending: str
+    detail: str | None = None
+
+
+class WithAnswer(Event):
+    """An event with an `answer`, for which a stand-in is stored if it is long."""
+
+    if TYPE_CHECKING:  # each kind has it in its own place among the fields
+        answer: str | None
+
+    def as_stored(self) -> tuple[Self, Sequence[Text]]:
+        if not (self.answer and needs_stand_in(self.answer)):
+            return self, ()
+        text = Text(self.answer)
+        return self.model_copy(update={"answer": stand_in(text)}), [text]
+
+    def restored(self, run: Run) -> Self:
+        answer = self.answer and in_full(self.answer, run)
+        return self if answer == self.answer else self.model_copy(update={"answer": answer})
+
+
+class AnswerExtracted(Result, WithAnswer):
+    answer: str | None
+
+
+class Graded(Result):
+    """A Python grader adds a `score`, and the hash of its source as its `revision`."""
+
+    correct: bool | None
+    score: float | None = None
+    feedback: str | None = None
+    revision: str | None = None
+
+
+class StepTaken(Result):
+    """Its text is what a user's function returned, as JSON."""
+
+    place: Place
+    name: str
+
+
+class AnswersGrouped(Result):
+    groups: list[int]
+
+
+# Learning
+
+
+class MemberChosen(Event):
+    member: str
+    correct: dict[str, int]  # each member's right openings
+
+
+class LeadChosen(MemberChosen):
+    rule: Literal["experiment", "training", "bank", "roster"]
+
+
+class BestMemberChosen(MemberChosen):
+    benchmark: str
+
+
+class StrategyProposed(Event):
+    strategy: Strategy
+    definition: str
+    turns: int
+    parent: str | None = None
+    source_problem: str | None = None
+    round: int | None = None
+    rationale: str | None = None
+    reply: str | None = None
+    duplicate_of: str | None = None
+
+
+class RoundVoided(Placed):
+    reason: str
+
+
+class StrategyAudited(Event):
+    strategy: str
+    passed: bool
+    reason: str
+
+
+class TrialScored(Placed, WithAnswer):
+    """`convinced` is set where a right certificate also had to win over the judge."""
+
+    strategy: str
+    purpose: Purpose
+    answer: str | None
+    correct: bool
+    convinced: bool | None = None
+
+
+class StrategyMerged(Event):
+    strategy: str
+    into: str
+
+
+class Standing(Frozen):
+    """The most that a strategy could add: `gains[k]` problems that the bank solves k times."""
+
+    strategy: str
+    gains: list[int]
+    turns: int
+    untried: int
+
+
+class StrategyPicked(Event):
+    """`standings` ranks all that were still in the running, the pick first."""
+
+    rank: int
+    strategy: str
+    newly_covered: list[str]
+    decided_by: str
+    standings: list[Standing]
+
+
+class Banked(Frozen):
+    strategy: Strategy
+    definition: str
+    turns: int
+
+
+class BankFrozen(Event):
+    strategies: list[Banked]
+    learned: bool
+    roster_size: int
+    lead: int
+    training: list[str]
+
+
+# Deployment
+
+
+class VoteHeld(Placed):
+    """`tally` counts equivalent answers together, the winner first. A tie is broken by seed."""
+
+    tally: list[tuple[str, int]]
+    blanks: int
+    tied: bool
+
+
+class CertificateSubmitted(Placed, WithAnswer):
+    """Certificates of a pool that share a `group` give the same answer."""
+
+    rank: int
+    turn: str
+    strategy: str | None
+    answer: str | None
+    group: int | None
+
+
+class Review(Frozen):
+    turn: str
+    position: int
+    check: str | None = None
+    defects: list[str] | None = None
+
+
+class Match(Frozen):
+    """Two answers' certificates, and the one preferred with each of them shown first."""
+
+    holder: str
+    challenger: str
+    preferred: list[str | None]
+    winner: str
+
+
+Ruling = Literal["verdict", "unanimous", "vote", "fallback_vote", "tournament", "no_answers"]
+
+
+class PoolJudged(Placed):
+    chosen: str | None
+    decided_by: Ruling
+    reason: str | None = None
+    reviews: tuple[Review, ...] = ()
+    matches: tuple[Match, ...] = ()
+
+
+class AnswerGiven(Placed, WithAnswer):
+    turn: str | None
+    answer: str | None
+    correct: bool | None
+    unanswered_reason: str | None = None
+    score: float | None = None
+    feedback: str | None = None
+
+
+class AnswerDeferred(Remark):
+    """A fault left this method's answer pending. With the method `opening`, it left them all."""
+
+    place: Place
+    reason: str
+
+
+class PreferenceStated(Placed):
+    """`first` and `second` are the turns shown as A and B. No `choice` means an unusable reply."""
+
+    member: str
+    first: str
+    second: str
+    choice: str | None
+    reason: str
+
+
+class PairDrawn(Placed):
+    right: str
+    wrong: str
+
+
+# Labelling
+
+
+class ConversationAdded(Remark):
+    """Its texts are the transcript. `place` and the paths of its `turns` are the source's."""
+
+    place: Place
+    turns: list[str]
+
+
+class ConversationLabelled(Placed):
+    label: str | None = None
+    reason: str | None = None
+    turn: str | None = None
+    unlabelled_reason: Literal["too_long", "unusable"] | None = None
+
+
+def _kinds(base: type[Event]) -> list[type[Event]]:
+    return [leaf for kind in base.__subclasses__() for leaf in _kinds(kind) or [kind]]
+
+
+EVENTS = {kind.__name__: kind for kind in _kinds(Event)}

@@ -1,0 +1,1 @@
+"""How many calls an experiment is expected to make, without making any."""

@@ -1,0 +1,123 @@
+import json
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ledger.errors import BadInput
+from sat.problems.problem import Problem
+from sat.problems.spec import Benchmark
+from sat.problems.splits import draw_splits
+
+Rows = list[dict[str, Any]]
+
+
+class Drawn(NamedTuple):
+    train: list[Problem]
+    test: list[Problem]
+    notes: list[str]
+
+
+def sums(numbers: Iterable[int]) -> Rows:
+    return [{"id": f"p{n}", "problem": f"What is {n} + 1?", "answer": n + 1} for n in numbers]
+
+
+def drawn(
+    folder: Path,
+    files: dict[str, Rows],
+    *,
+    training: tuple[str, int] | None = None,
+    held_out: Collection[str] = (),
+    split_seed: int = 1,
+    seed: int = 1,
+    **keys: Any,
+) -> Drawn:
+    for name, rows in files.items():
+        (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    notes: list[str] = []
+    with draw_splits(
+        [Benchmark(name=name, path=f"{name}.jsonl", **keys) for name in files],
+        folder,
+        split_seed=split_seed,
+        seed=seed,
+        training=training,
+        held_out=held_out,
+        notify=notes.append,
+    ) as splits:
+        test = list(splits.test())
+        assert test == list(splits.test())
+        assert sum(splits.test_sizes.values()) == len(test)
+        return Drawn(splits.train, test, notes)
+
+
+@settings(derandomize=True, max_examples=25, deadline=None, database=None)
+@given(st.permutations(range(20)), st.integers(0, 99), st.integers(1, 10), st.integers(1, 25))
+def test_draws_ignore_row_order_nest_and_survive_being_written_out(
+    tmp_path_factory: pytest.TempPathFactory, order: list[int], seed: int, size: int, limit: int
+) -> None:
+    folder = tmp_path_factory.mktemp("draws")
+    keys: dict[str, Any] = {"training": ("a", size), "split_seed": seed, "seed": seed + 1}
+    whole = drawn(folder, {"a": sums(range(20))}, **keys)
+    sample = drawn(folder, {"a": sums(range(20))}, limit=limit, **keys)
+    written: Rows = [
+        {"id": p.id, "problem": p.text, "answer": p.gold, "options": [], "answer_type": None}
+        for p in sample.test + sample.train
+    ]
+
+    assert len({*whole.train, *whole.test}) == len(whole.test) + size == 20
+    assert sample.train == whole.train
+    assert len(sample.test) == min(limit, 20 - size)
+    assert {*sample.test} <= {*drawn(folder, {"a": sums(order)}, limit=limit + 1, **keys).test}
+    assert drawn(folder, {"a": sums(order)}, limit=limit, **keys) == sample
+    assert drawn(folder, {"a": written}, limit=limit, grader="math", **keys)[:2] == sample[:2]
+
+
+def test_seed_orders_and_split_seed_samples(tmp_path: Path) -> None:
+    files = {"a": sums(range(100))}
+    first = drawn(tmp_path, files, limit=10).test
+    reordered = drawn(tmp_path, files, limit=10, seed=2).test
+
+    assert first != reordered
+    assert {*first} == {*reordered} != {*drawn(tmp_path, files, limit=10, split_seed=2).test}
+
+
+def test_every_prefix_holds_benchmarks_in_proportion(tmp_path: Path) -> None:
+    test = drawn(tmp_path, {"big": sums(range(30)), "small": sums(range(100, 110))}).test
+
+    for size in range(len(test)):
+        assert abs(sum(p.benchmark == "small" for p in test[:size]) - size / 4) <= 1
+
+
+def test_a_training_problem_is_never_tested_under_another_id(tmp_path: Path) -> None:
+    disguised = {"id": "other", "problem": "WHAT is 1+1?", "answer": 2}
+    files = {"a": sums([1]), "b": [disguised, *sums([5])]}
+
+    train, test, notes = drawn(tmp_path, files, training=("a", 1))
+
+    assert [p.id for p in train + test] == ["p1", "p5"]
+    assert "removed 1 of its test problems, such as 'other'" in notes[-1]
+    assert drawn(tmp_path, {"b": files["b"]}, held_out=[train[0].content_hash]).test == test
+
+
+def test_too_few_problems_are_refused(tmp_path: Path) -> None:
+    twins = [*sums([1, 2]), {"id": "twin", "problem": "What is 1 + 1?", "answer": 2}]
+    with pytest.raises(BadInput, match="needs 3 problems, but a has 2 distinct"):
+        drawn(tmp_path, {"a": twins}, training=("a", 3))
+    with pytest.raises(BadInput, match="a has no test problems"):
+        drawn(tmp_path, {"a": twins}, training=("a", 2))
+    with pytest.raises(BadInput, match="b has no test problems"):
+        drawn(tmp_path, {"a": twins, "b": sums([1]), "c": sums([9])}, training=("a", 2))
+
+
+def test_training_problems_named_by_id_stay_when_rows_are_added(tmp_path: Path) -> None:
+    few, many = (
+        drawn(tmp_path, {"a": sums(range(n))}, training=("a", ["p3", "p1"])) for n in (5, 50)
+    )
+
+    assert few.train == many.train
+    assert {problem.id for problem in few.train} == {"p1", "p3"}
+    with pytest.raises(BadInput, match="no problem with the id 'p9'"):
+        drawn(tmp_path, {"a": sums(range(5))}, training=("a", ["p1", "p9"]))
