@@ -10,7 +10,7 @@ import orjson
 from ledger.chain import link
 from ledger.runs import Run
 from ledger.store import Ledger
-from ledger.texts import Text, digest_of
+from ledger.texts import Content, digest_of
 from ledger.wal import Writer
 
 
@@ -22,7 +22,7 @@ class Entry(NamedTuple):
     path: str
     outcome: bool
     payload: str
-    texts: Sequence[Text] = ()
+    texts: Sequence[Content] = ()
 
 
 @contextmanager
@@ -63,7 +63,7 @@ class Chain:
         stored = (type, version, path, int(outcome), payload, orjson.dumps(ids).decode())
         return (self.run.id, self.seq, *stored, self.hash)
 
-    def store(self, text: Text) -> int:
+    def store(self, text: Content) -> int:
         """The id of a text, which is added unless the ledger has it."""
         if len(self._ids) >= 16384:  # keeps memory flat; a forgotten id costs one look-up
             self._ids.clear()
@@ -72,6 +72,6 @@ class Chain:
             id = found[0]
         else:
             insert = "insert or fail into texts (hash, text) values (?, ?)"
-            id = db.execute(insert, (text.digest, str(text))).lastrowid
+            id = db.execute(insert, (text.digest, text)).lastrowid
         self._ids[text.digest] = id
         return int(id)

@@ -1,14 +1,16 @@
 """Bundles: a run or a sweep as a Zstandard-compressed file of JSON lines.
 
-The first line is the header. Each later line is a text (a JSON string, numbered from 1 in order of
-appearance) or an event (an array that refers to texts by those numbers). Hashes are left out, since
-they do not compress: the reader recomputes them, and must arrive at the header's digest.
+The first line is the header. Each later line is a text (a JSON string), a blob (an object that
+holds `base64`) or an event (an array). Texts and blobs are numbered from 1 in order of appearance,
+and events refer to them by those numbers. Hashes are left out, since they do not compress: the
+reader recomputes them, and must arrive at the header's digest.
 A sweep's runs follow one another and share their texts; the header says where each one ends.
 """
 
 import io
 import sqlite3
 from array import array
+from base64 import b64decode, b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
@@ -28,9 +30,9 @@ from ledger.notes import note
 from ledger.runs import Run
 from ledger.store import FilePath, Ledger, ledger_file, reading, writing
 from ledger.sweeps import Sweep, canonical, cell_name, sweep_digest
-from ledger.texts import Text
+from ledger.texts import Blob, Content, Text
 
-FORMAT = 2  # for a sweep. One run is still written as format 1
+FORMAT = 3
 MAX_BYTES = 20 * 10**9
 MAX_LINE_BYTES = 64 * 2**20  # the largest reply, with every character escaped
 THOROUGH_BYTES = 8 * 2**20  # beyond this, the slowest level's tenth is not worth the wait
@@ -62,10 +64,10 @@ def export(subject: Run | Sweep, file: Path) -> Header:
         raise BadInput(f"{file} exists and is not a bundle of this run. Move it, or name another.")
     for run in runs:
         verify(run)
-    header = Header(1, subject.name, subject.digest, sum(map(len, _lines(runs))))
+    header = Header(FORMAT, subject.name, subject.digest, sum(map(len, _lines(runs))))
     if isinstance(subject, Sweep):
         cells = [PackedCell(run.digest, run.head.seq, settings) for run, settings in subject.cells]
-        header = header._replace(sat_bundle=2, cells=cells)
+        header = header._replace(cells=cells)
     _check_size(header, f"The {header.subject}")
     fields = header._asdict() | {"cells": [*map(list, header.cells)]}
     level = 19 if header.bytes < THOROUGH_BYTES else 9
@@ -140,6 +142,10 @@ def _line(value: object) -> bytes:
     return orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE)
 
 
+def _content_line(content: Content) -> bytes:
+    return _line({"base64": b64encode(content).decode()} if isinstance(content, Blob) else content)
+
+
 def _lines(runs: Sequence[Run]) -> Iterator[bytes]:
     [(last_id,)] = runs[0].db.execute("select coalesce(max(id), 0) from texts")
     numbers, count = array("I", [0]) * (last_id + 1), 0
@@ -149,7 +155,7 @@ def _lines(runs: Sequence[Run]) -> Iterator[bytes]:
             for id in ids:
                 if not numbers[id]:
                     numbers[id] = count = count + 1
-                    yield _line(run.text(id))
+                    yield _content_line(run.content(id))
             texts = [numbers[id] for id in ids]
             yield _line([row.type, row.version, row.path, row.outcome, row.payload, texts])
 
@@ -180,12 +186,15 @@ def _header(stream: IO[bytes]) -> Header:
                 f"This bundle has format {format}, and this release reads up to {FORMAT}. "
                 "Upgrade sat-ledger."
             )
-        case {"sat_bundle": 1, "name": str(name), "digest": str(digest), "bytes": int(size)}:
-            header = Header(1, name, digest, size)
-        case {"sat_bundle": 2, "name": str(name), "bytes": int(size), "cells": [*listed]} as fields:
-            cells = [*map(_packed_cell, listed)]
-            header = Header(2, name, _digest(cells), size, cells)
-            if not cells or header.digest != fields.get("digest"):
+        case {
+            "sat_bundle": int(format),
+            "name": str(name),
+            "digest": str(digest),
+            "bytes": int(size),
+        } as fields if isinstance(fields.get("cells", []), list):
+            cells = [*map(_packed_cell, fields.get("cells", []))]
+            header = Header(format, name, digest, size, cells)
+            if "cells" in fields and not (cells and digest == _digest(cells)):
                 raise ValueError("its cells do not lead to the digest in its header")
         case _:
             raise ValueError("it does not start with a bundle's header")
@@ -232,6 +241,8 @@ def _load(file: Path, header: Header, ledger: Ledger) -> None:
             match orjson.loads(line):
                 case str(text):
                     ids.append(chain.store(Text(text)))
+                case {"base64": str(encoded)}:
+                    ids.append(chain.store(Blob(b64decode(encoded))))
                 case [str(type), int(version), str(path), 0 | 1 as outcome, str(payload), [*texts]]:
                     if not all(isinstance(n, int) and 0 < n < len(ids) for n in texts):
                         raise ValueError(f"line {line_number} refers to a text that it lacks")

@@ -69,7 +69,9 @@ def _merge(source: Ledger, target: Ledger, held: ExitStack) -> Iterator[Merged]:
             end = Chain.begin(target, name)
             note(end.run, hidden=hidden, sweep=sweep and sweeps[sweep], settings=settings)
         end.extend(
-            Entry(row.type, row.version, row.path, bool(row.outcome), row.payload, run.texts(row))
+            Entry(
+                row.type, row.version, row.path, bool(row.outcome), row.payload, run.contents(row)
+            )
             for row in run.rows(start=end.seq + 1)
         )
         note(end.run, indexed_to=end.seq)  # so that it lends only as a named parent

@@ -74,6 +74,12 @@ def m002_notes_and_fingerprints(db: Database) -> None:
     db.execute("pragma user_version = 2")
 
 
+@migrations()
+def m003_blobs_among_the_texts(db: Database) -> None:
+    """No table changes. The number keeps out earlier releases, which take every value for text."""
+    db.execute("pragma user_version = 3")
+
+
 def _append_only(db: Database, table: str, clash: str) -> None:
     """INSERT OR REPLACE deletes a row without firing a delete trigger, so inserts are guarded."""
     # FAIL, here and in our inserts: ABORT makes SQLite copy pages to a journal for every row.

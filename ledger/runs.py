@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import orjson
 
 from ledger.errors import CheckFailed
-from ledger.texts import Text
+from ledger.texts import Blob, Content, Text
 
 COLUMNS = "seq, type, version, path, outcome, payload, texts, hash"
 OUTCOME = f"select {COLUMNS} from events indexed by outcomes where run = ? and path = ? and outcome"
@@ -70,10 +70,10 @@ class Run:
         return as_row(row) if row else None
 
     def outcomes_under(self, path: str, *types: str) -> list[Row]:
-        """Those of the steps below a path, in order."""
+        """Those of the steps below a path, in order. With no `types`, all of them."""
         query = (
             f"select {COLUMNS} from events indexed by outcomes where run = ? and outcome "
-            f"and path > ? and path < ? and type in ({', '.join('?' * len(types))})"
+            f"and path > ? and path < ? {_of_types(types)}"
         )
         below = (f"{path}/", f"{path}0")  # "0" follows "/"
         return sorted(map(as_row, self.db.execute(query, (self.id, *below, *types))))
@@ -82,8 +82,7 @@ class Run:
         self, *types: str, start: int = 1, end: int | None = None, outcomes: bool = False
     ) -> Iterator[Row]:
         """Events in order, a page at a time, so that the caller may write between them."""
-        wanted = f"and type in ({', '.join('?' * len(types))})" if types else ""
-        wanted += " and outcome" if outcomes else ""
+        wanted = _of_types(types) + (" and outcome" if outcomes else "")
         query = (
             f"select {COLUMNS} from events where run = ? and seq between ? and ? {wanted} "
             f"order by seq limit {PAGE}"
@@ -101,13 +100,21 @@ class Run:
         """Quicker than `rows`: just type, path and payload, for a caller that writes nothing."""
         query = (
             "select type, path, payload from events where run = ? and seq between ? and ? "
-            f"and type in ({', '.join('?' * len(types))}) order by seq"
+            f"{_of_types(types)} order by seq"
         )
         return self.db.execute(query, (self.id, start, end, *types))
 
     def text(self, id: int) -> Text:
         """A stored text. Its hash is taken on trust, so verify the chain first."""
         return Text(*self.db.execute("select text, hash from texts where id = ?", (id,)).fetchone())
+
+    def content(self, id: int) -> Content:
+        """Like `text`, where the id may also be a blob's."""
+        value, hash = self.db.execute("select text, hash from texts where id = ?", (id,)).fetchone()
+        return Blob(value, hash) if isinstance(value, bytes) else Text(value, hash)
+
+    def contents(self, row: Row) -> list[Content]:
+        return list(map(self.content, row.text_ids))
 
     def text_with_hash(self, hash: bytes) -> str | None:
         found = self.db.execute("select text from texts where hash = ?", (hash,)).fetchone()
@@ -125,3 +132,7 @@ class Run:
         query = f"select {COLUMNS} from events where run = ? {clause}"
         row = self.db.execute(query, (self.id, *values)).fetchone()
         return as_row(row) if row else None
+
+
+def _of_types(types: tuple[str, ...]) -> str:
+    return f"and type in ({', '.join('?' * len(types))})" if types else ""

@@ -6,7 +6,7 @@ from pathlib import Path
 from ledger.errors import BadInput
 
 APPLICATION_ID = int.from_bytes(b"SATL")
-FORMAT = 2  # the number of the last migration
+FORMAT = 3  # the number of the last migration
 PAGE_BYTES = 16384  # a 4 KB page holds one typical reply and wastes the rest
 
 

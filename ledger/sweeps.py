@@ -11,6 +11,8 @@ from ledger.texts import hash_of
 
 LONGEST_VALUE = 32
 
+SEEDS = ("seed", "learn.seed")  # the settings that runs may differ in and still be pooled
+
 
 class Cell(NamedTuple):
     run: Run

@@ -25,4 +25,16 @@ class Text(str):
         return text
 
 
-digest_of: Callable[[Text], bytes] = attrgetter("digest")
+class Blob(bytes):
+    """Bytes that are no text, such as a picture. They are stored beside the texts, as they are."""
+
+    digest: bytes
+
+    def __new__(cls, value: bytes, digest: bytes | None = None) -> Self:
+        blob = bytes.__new__(cls, value)
+        blob.digest = digest or hash_of(value)
+        return blob
+
+
+Content = Text | Blob
+digest_of: Callable[[Content], bytes] = attrgetter("digest")

@@ -9,11 +9,12 @@ from ledger.store import FilePath, Ledger
 from ledger.sweeps import Sweep
 from replays.loop import finish
 from replays.outcomes import ReplayOutcome, RunOutcome
-from replays.recording.setup import ExperimentSource, Setup, prepare_cells, read_cells
+from replays.recording.prepare import ExperimentSource, prepare_cells, read_cells
+from replays.recording.setup import OwnCode, Setup
 from replays.recording.smoke import prepare_smoke, worth_a_smoke_test
 from replays.replaying import replay_run
 from replays.reuse.edits import Edits
-from sat.methods.own import load_methods
+from sat.methods.own import load_method
 from sat.runs import chosen
 
 
@@ -48,7 +49,7 @@ def run(
     session = Session(
         ledger, experiment, overrides, reuse=reuse, moved=moved, wait=wait, quiet=quiet
     )
-    return session.record(prepare_cells(cells, folder, session.notify))
+    return session.record(prepare_cells(cells, folder, session.notify, ledger))
 
 
 def fork(
@@ -76,7 +77,7 @@ def fork(
         ledger, experiment, overrides, parent, offline=offline, moved=moved, wait=wait, quiet=quiet
     )
     what_if = Edits(dict(edits or {}), tuple(redo))
-    return session.record(prepare_cells(cells, folder, session.notify, what_if))
+    return session.record(prepare_cells(cells, folder, session.notify, ledger, what_if))
 
 
 def replay(
@@ -105,7 +106,7 @@ def replay_in(
     regrade: bool,
     digest: str | None,
 ) -> ReplayOutcome:
-    own = load_methods(methods, Path())
+    own = OwnCode({name: load_method(name, code, Path()) for name, code in methods.items()})
 
     async def work() -> ReplayOutcome:
         if not isinstance(subject := chosen(ledger, run, hidden=True), Sweep):

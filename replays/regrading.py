@@ -8,9 +8,10 @@ from replays.engine import Source
 from replays.engine.playback import Playback
 from replays.outcomes import GradeChange
 from sat.core.events import AnswerExtracted, AnswersGrouped, Graded, RequestSent
+from sat.core.messages import Message
 from sat.core.pending import Faulted
 from sat.core.steps import Effect, Event, Outcome, R
-from sat.effects.ask import Ask, Message
+from sat.effects.ask import Ask, stored_messages
 from sat.effects.grading import Extract, Group, RunGrader, Score
 from sat.grading.algebra import GraderUnavailable
 from sat.grading.graders import Graders
@@ -29,7 +30,7 @@ class Regrading(Source):
         recorded = self._playback.find(path, effect)
         match effect, recorded and recorded.event:
             case Ask() as ask, _ if row := self._playback.run.outcome(path):
-                self._asked[row.seq] = _checksum(ask.messages)
+                self._asked[row.seq] = _checksum(ask.request.messages)
             case Extract() as extract, AnswerExtracted(answer=old):
                 if (new := extract.answer(self._graders)) != old:
                     self._reread[extract.turn] = new
@@ -57,7 +58,9 @@ class Regrading(Source):
         run = self._playback.run
         for row, sent in self._playback.history.events(RequestSent):
             reply = run.outcome(row.path)
-            if reply and self._asked[reply.seq] != _checksum(Message.stored(sent, run.texts(row))):
+            if reply and self._asked[reply.seq] != _checksum(
+                stored_messages(sent, run.contents(row))
+            ):
                 raise self._playback.diverged(
                     row.path, "the stored request is not the one that was answered."
                 )

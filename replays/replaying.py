@@ -1,7 +1,6 @@
 """Strict replay of a recorded run."""
 
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,28 +12,28 @@ from replays.engine.playback import Playback
 from replays.engine.scheduling import Scheduler
 from replays.outcomes import ReplayOutcome
 from replays.recording.record import Recording
+from replays.recording.setup import OwnCode
 from replays.regrading import Regrading
 from sat.core.events import EVENTS, RunFinished
 from sat.core.pending import Pending
+from sat.experiment.spec import Command
 from sat.grading.graders import Graders
-from sat.grading.own import GraderCode
 from sat.methods import Method, Task, Turn
 from sat.runs import edit_notices, is_finished
 
 
 async def replay_run(
     run: Run,
-    methods: Mapping[str, Method],
+    code: OwnCode,
     *,
     regrade: bool,
     digest: str | None = None,
-    code: Mapping[str, GraderCode] | None = None,
 ) -> ReplayOutcome:
     run = Verifying(run, digest)
-    if methods or code:  # the user's code may act on what it is given
+    if code.revisions:  # the user's code may act on what it is given
         run.finish()
     try:
-        playback, regrading = await _play(Recording(run), methods, code or {}, regrade=regrade)
+        playback, regrading = await _play(Recording(run), code, regrade=regrade)
     finally:  # where the record is at fault, that is the cause to name
         verified = run.finish()
         counts = _check_kinds(Recording(run), verified)
@@ -54,17 +53,20 @@ async def replay_run(
 
 async def _play(
     recording: Recording,
-    methods: Mapping[str, Method],
-    code: Mapping[str, GraderCode],
+    code: OwnCode,
     *,
     regrade: bool,
 ) -> tuple[Playback, Regrading | None]:
     run = recording.run
     if recording.grows:
-        methods = {name: _pending_on_error(method) for name, method in methods.items()}
-    setup = replace(recording.setup(methods), code=code)
-    for name in setup.experiment.evaluate.methods:
-        if name in setup.experiment.methods and name not in methods:
+        tolerant = {
+            name: each._replace(function=_pending_on_error(each.function))
+            for name, each in code.methods.items()
+        }
+        code = replace(code, methods=tolerant)
+    setup = recording.setup(code)
+    for name, own in setup.experiment.used_methods.items():
+        if name not in code.methods and not isinstance(own, Command):
             raise BadInput(
                 f"Run {run.name!r} uses the method {name!r}, whose code a ledger never holds. "
                 f"If you have it and trust it, add --method {name}=FILE.py:FUNCTION. "
@@ -75,7 +77,7 @@ async def _play(
         regrading = Regrading(playback, graders) if regrade else None
         engine = Engine([regrading or playback], Scheduler())
         with suppress(Pending):
-            await setup.procedure(engine).run()
+            await setup.program.run(setup.team(engine))
             engine.note("finish", RunFinished())
     return playback, regrading
 
@@ -83,7 +85,7 @@ async def _play(
 def _pending_on_error(method: Method) -> Method:
     """A run that grows went on past any question on which the user's method raised."""
 
-    async def tolerant(task: Task) -> Turn:
+    async def tolerant(task: Task) -> Turn | str:
         try:
             return await method(task)
         except BadInput as error:

@@ -13,9 +13,12 @@ from ledger.errors import BadInput
 from sat.core.events import AnswerDeferred, AnswerGiven, BestMemberChosen
 from sat.core.pending import Faulted, Unsettled, in_turn
 from sat.core.places import segment
+from sat.core.secrets import scrub
+from sat.effects.own_code import ReturnText
 from sat.estimates.pace import Pace
 from sat.methods import Task, Turn
 from sat.methods.catalog import Description, Need
+from sat.methods.own import WatchedOpenings
 from sat.problems.problem import Problem, Problems
 from sat.teamwork.team import Team
 
@@ -111,13 +114,21 @@ class Evaluation:
 
     async def apply(self, name: str, task: Task) -> None:
         """Solve, then score."""
+        method, read = self.methods[name], None
+        if method.openings == "read" and self.team.switches.notes_openings_read:
+            task.openings = read = WatchedOpenings(task.openings)
         try:
             async with task.sheet:
-                turn = await self.methods[name].solve(task)
+                turn = await method.solve(task)
+                if isinstance(turn, str):
+                    turn = await task.output(ReturnText(task.place, turn))
                 if not isinstance(turn, Turn):
                     raise BadInput(
-                        f"The method at {task.path} must return the Turn that holds its answer."
+                        f"The method at {task.path} must return text, or the Turn that holds its "
+                        "answer."
                     )
+                if turn.answer and turn.answer != turn.stated:
+                    turn = turn._replace(answer=scrub(turn.answer))
                 scored_at = task.sheet.submit(turn, task.path)
         except Faulted as fault:
             self.defer(task, fault)
@@ -137,6 +148,7 @@ class Evaluation:
             score=graded.score,
             feedback=graded.feedback,
             unanswered_reason=reason if turn.answer is None else None,
+            openings_read=None if read is None else sorted(read.members),
         )
         self.steps.note(task.path, given)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
@@ -11,6 +12,7 @@ from ledger.errors import BadInput, suggest
 from ledger.texts import Text
 from sat.core.events import ConversationAdded, ConversationLabelled, Labelling
 from sat.core.long_answers import is_long
+from sat.core.messages import Parts
 from sat.core.places import Place
 from sat.core.settings import Settings
 from sat.estimates.calls import STRUCTURED, Demand, exactly
@@ -18,7 +20,7 @@ from sat.experiment.environment import supply_variables
 from sat.experiment.files import override, read_toml, validate
 from sat.experiment.spec import Count, Experiment, Name
 from sat.problems.problem import Problem
-from sat.prompts import Parts, Prompts, join
+from sat.prompts import Prompts, join
 from sat.providers.model import Model
 from sat.teamwork.forms import Among, Form, Words, at_most
 from sat.teamwork.structured import ask_for, estimate_tokens
@@ -96,7 +98,7 @@ class Spoken(NamedTuple):
 
 class Transcript(NamedTuple):
     added: ConversationAdded
-    parts: Parts
+    parts: tuple[Text, ...]
 
 
 class Talk(NamedTuple):
@@ -135,8 +137,9 @@ class Talk(NamedTuple):
             turns=join(pieces),
             verdict=verdict(self.answer, self.correct),
         )
+        texts = tuple(part for part in parts if isinstance(part, Text))
         paths = [turn.path for turn in self.turns]
-        return Transcript(ConversationAdded(place=self.place, turns=paths), parts)
+        return Transcript(ConversationAdded(place=self.place, turns=paths), texts)
 
 
 @dataclass(frozen=True)
@@ -150,10 +153,6 @@ class Reading:
         labels = ", ".join(f'"{label}"' for label in self.labelling.labels)
         question = self.labelling.question
         return prompts("label", conversation=transcript.parts, question=question, labels=labels)
-
-    def demand(self) -> Demand:
-        calls = exactly(self.labelling.conversations).times(STRUCTURED)
-        return Demand(None, calls, exactly(0), REPLY_TOKENS, "labelling")
 
 
 def fits(prompt: Parts, model: Model) -> bool:
@@ -171,18 +170,26 @@ class Label(Form):
 
 
 @dataclass(frozen=True)
-class Labeller:
-    """The whole procedure of a labelling. A conversation is read whole or not at all."""
+class LabellingProgram:
+    """A conversation is read whole or not at all."""
 
-    team: Team
+    reader: Model
     reading: Reading
 
-    async def run(self) -> None:
-        await self.team.steps.each(self.reading.transcripts(), self._label)
+    @property
+    def models(self) -> list[Model]:
+        return [self.reader]
 
-    async def _label(self, transcript: Transcript) -> None:
-        task, model = self._task(transcript.added.place), self.team.agents[0].model
-        prompt, turns = self.reading.prompt(transcript, self.team.prompts), transcript.added.turns
+    def estimate(self, learned: object = None) -> Iterator[Demand]:
+        calls = exactly(self.reading.labelling.conversations).times(STRUCTURED)
+        yield Demand(None, calls, exactly(0), REPLY_TOKENS, "labelling")
+
+    async def run(self, team: Team) -> None:
+        await team.steps.each(self.reading.transcripts(), partial(self._label, team))
+
+    async def _label(self, team: Team, transcript: Transcript) -> None:
+        task, model = _task(team, transcript.added.place), self.reader
+        prompt, turns = self.reading.prompt(transcript, team.prompts), transcript.added.turns
         labelled = ConversationLabelled(place=task.place, unlabelled_reason="too_long")
         if fits(prompt, model):
             numbers, labels = list(range(1, len(turns) + 1)), self.reading.labelling.labels
@@ -198,11 +205,12 @@ class Labeller:
                 labelled = ConversationLabelled(
                     place=task.place, reason=fault, unlabelled_reason="unusable"
                 )
-        self.team.steps.note(task.path, labelled)
+        team.steps.note(task.path, labelled)
 
-    def _task(self, place: Place) -> Task:
-        """Each step stands where its conversation stands in the source."""
-        problem = Problem(place["benchmark"], place["problem"], "", None, "exact")
-        task = Task(self.team, place.get("split", "test"), problem, place.get("repeat", 0))
-        task = task.for_method(place["method"], "labelling")
-        return task.for_strategy(place["strategy"]) if "strategy" in place else task
+
+def _task(team: Team, place: Place) -> Task:
+    """Each step stands where its conversation stands in the source."""
+    problem = Problem(place["benchmark"], place["problem"], "", None, "exact")
+    task = Task(team, place.get("split", "test"), problem, place.get("repeat", 0))
+    task = task.for_method(place["method"], "labelling")
+    return task.for_strategy(place["strategy"]) if "strategy" in place else task

@@ -1,36 +1,56 @@
 """A whole experiment, from the openings to the panel. Start reading here."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
 from sat.banks import Bank
 from sat.core.events import Banked, BankFrozen, LeadChosen
 from sat.core.pending import in_turn
+from sat.estimates.calls import Demand
+from sat.estimates.experiment import demands
 from sat.evaluation import Evaluation
+from sat.experiment.spec import Experiment
 from sat.learning.evolution import Learner
 from sat.methods.catalog import Description
 from sat.methods.demonstrability import hear_panel
 from sat.problems.problem import Problems
+from sat.providers.model import Model
+from sat.teamwork.strategy import Strategy
 from sat.teamwork.task import Task
 from sat.teamwork.team import Team
 
 
+@dataclass(frozen=True)
+class ExperimentProgram:
+    experiment: Experiment
+    problems: Problems
+    methods: Mapping[str, Description]
+    loaded: Bank | None  # a bank to deploy, in place of learning one
+    starting: Bank | None  # a bank that learning goes on from
+
+    @property
+    def models(self) -> list[Model]:
+        return self.experiment.used_models
+
+    def estimate(self, learned: Sequence[Strategy] | None = None) -> Iterator[Demand]:
+        bank = self.loaded.strategies if self.loaded else learned
+        return demands(self.experiment, self.problems, self.methods, bank)
+
+    async def run(self, team: Team) -> None:
+        await Procedure(team, self).run()
+
+
 class Procedure:
-    def __init__(
-        self,
-        team: Team,
-        problems: Problems,
-        loaded: Bank | None,
-        methods: Mapping[str, Description],
-    ) -> None:
+    def __init__(self, team: Team, program: ExperimentProgram) -> None:
         self.team = team
         self.steps = team.steps
         self.experiment = team.experiment
-        self.problems = problems
-        self.loaded = loaded
-        self.evaluation = Evaluation(team, problems, methods)
+        self.problems = program.problems
+        self.loaded, self.starting = program.loaded, program.starting
+        self.evaluation = Evaluation(team, program.problems, program.methods)
 
     async def run(self) -> None:
         """Do all that can be done. Raises `Pending` at the end if any step has no outcome."""
@@ -75,8 +95,11 @@ class Procedure:
         if self.loaded:
             bank, seen = list(self.loaded.strategies), list(self.loaded.training)
         elif self.experiment.learning:
-            bank = await Learner(self.team, training, self.experiment.learning).learn()
-            seen = sorted(problem.content_hash for problem in self.problems.train)
+            start, seen = [], [problem.content_hash for problem in self.problems.train]
+            if self.starting:
+                start, seen = [*self.starting.strategies], [*{*seen, *self.starting.training}]
+            bank = await Learner(self.team, training, self.experiment.learning, start).learn()
+            seen.sort()
         else:
             return
         frozen = BankFrozen(

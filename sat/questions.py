@@ -10,8 +10,9 @@ from sat.core.places import QUESTIONS, problem_path
 from sat.experiment.spec import Experiment
 from sat.problems.problem import LETTERS, AnswerFormat, Problem, format_for
 from sat.problems.records import MAX_PROBLEM_BYTES
-from sat.procedure import Procedure
+from sat.procedure import ExperimentProgram, Procedure
 from sat.prompts import Prompts
+from sat.teamwork.team import Team
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
@@ -45,6 +46,11 @@ def as_one_text(messages: Sequence[tuple[str, str]], prompts: Prompts) -> str:
         return messages[0][1]
     *earlier, last = (prompts.text(f"from_{role}", text=text) for role, text in messages)
     return prompts.text("conversation", earlier="\n\n".join(earlier), last=last)
+
+
+class QuestionsProgram(ExperimentProgram):
+    async def run(self, team: Team) -> None:
+        await Answering(team, self).run()
 
 
 class Answering(Procedure):

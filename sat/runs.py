@@ -10,7 +10,7 @@ from ledger.bundles import ledger_or_bundle
 from ledger.errors import BadInput, CheckFailed
 from ledger.runs import Row, Run
 from ledger.store import FilePath, Ledger
-from ledger.sweeps import Sweep
+from ledger.sweeps import SEEDS, Sweep
 from sat.core.places import QUESTIONS, problem_path
 from sat.core.upcasting import Json, upcast
 
@@ -44,6 +44,16 @@ def chosen_runs(ledger: Ledger, name: str | None) -> list[Run]:
 
 def runs_of(subject: Run | Sweep) -> list[Run]:
     return subject.runs if isinstance(subject, Sweep) else [subject]
+
+
+def source_run(ledger: Ledger, name: str) -> Run:
+    """Seeds are alike, so the first stands for a sweep of them. Any other sweep needs a choice."""
+    sweep = ledger.sweep(name)
+    if sweep:
+        designs = [{k: v for k, v in c.settings.items() if k not in SEEDS} for c in sweep.cells]
+        if designs.count(designs[0]) == len(designs):
+            return sweep.runs[0]
+    return ledger.run(name)
 
 
 def holder_of(ledger: FilePath | None, problem: str | None) -> str | None:

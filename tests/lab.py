@@ -17,7 +17,7 @@ import cli
 from ledger.chain import link
 from ledger.errors import BadInput
 from ledger.store import reading
-from replays.recording.setup import prepare, read_experiment
+from replays.recording.prepare import prepare, read_experiment
 from sat.experiment.spec import METHODS
 from tests.scripted import default_script
 

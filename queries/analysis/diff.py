@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ledger.bundles import ledger_or_bundle
 from ledger.errors import BadInput, suggest
 from ledger.store import FilePath, Ledger
+from ledger.sweeps import SEEDS
 from queries.analysis.comparisons import Comparisons, Side, add_holm, shown_gain, shown_p
 from queries.analysis.divergences import partings_table
 from queries.analysis.results import average_of
@@ -17,7 +18,7 @@ from queries.analysis.seeds import Scores, Variant, shown_value
 from queries.store.reader import Reader, Record, reader_of
 from queries.tables import Format, Table
 from sat.display import dollars
-from sat.experiment.changes import SEEDS, changed_settings
+from sat.experiment.changes import changed_settings
 from sat.runs import Marks, edit_notices
 
 # These only say where something was kept. Prompts and problems are compared by content.

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from ledger.sweeps import canonical, cell_name, spelled
+from ledger.sweeps import SEEDS, canonical, cell_name, spelled
 from queries.analysis import statistics
 from queries.store.reader import Reader
-from sat.experiment.changes import SEEDS, result_settings
+from sat.experiment.changes import result_settings
 
 Key = tuple[str, str]  # a benchmark and one of its problems
 

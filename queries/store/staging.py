@@ -112,7 +112,7 @@ def _block(run: Run, wanted: Selection, first: int, seqs: str, *values: object) 
 
 
 def _upcast(run: Run, wanted: Selection, rows: Iterable[Row]) -> Iterator[str]:
-    upcaster = Upcaster(run)
+    upcaster = Upcaster(run, quotations=True)
     for stored in rows:
         for row in upcaster.rows(stored):
             if wanted.holds(row.type):

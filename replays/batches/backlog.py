@@ -1,6 +1,5 @@
 """The queued calls that have no outcome yet, and the batches that they are in, by the ledger."""
 
-import json
 from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,8 +14,7 @@ from sat.core.events import (
     ReplyReceived,
     RequestSent,
 )
-from sat.effects.ask import Ask, Message
-from sat.providers.exchange import Schema
+from sat.effects.ask import Ask, stored_request
 from sat.providers.model import Model
 
 KINDS = (RequestSent, AttemptFailed, ReplyReceived, BatchIntended, BatchSubmitted, BatchEnded)
@@ -81,26 +79,15 @@ class Backlog:
         """The number of batches, by member."""
         return Counter(batch.intent.member for batch in self.batches.values())
 
-    def ask(self, call: QueuedCall, model: Model, *, with_messages: bool) -> Ask:
+    def ask(self, call: QueuedCall, model: Model) -> Ask:
         run = self._history.run
         row = run.at(call.seq)
         assert row
-        sent, schema = decode(row, RequestSent), None
-        assert sent.batched
-        if sent.schema_name:
-            schema = Schema(sent.schema_name, json.loads(run.text(row.text_ids[-1])))
-        return Ask(
-            sent.batched.inputs,
-            sent.batched.place,
-            sent.batched.stage,
-            model,
-            Message.stored(sent, run.texts(row)) if with_messages else (),
-            sent.temperature,
-            sent.max_tokens,
-            schema,
-            sent.batched.shared_chars,
-            sent.batched.last,
-        )
+        sent = decode(row, RequestSent)
+        batched = sent.batched
+        assert batched
+        request = stored_request(sent, run.contents(row), model)
+        return Ask(batched.inputs, batched.place, batched.stage, request, batched.follows)
 
     def _end(self, intent: BatchIntended, ended: BatchEnded) -> None:
         """Beside others, a batch that is turned away must wait for one. Alone, it was too large."""

@@ -88,8 +88,8 @@ class Courier:
         calls: list[QueuedCall] = []
         with tempfile.TemporaryFile() as lines:
             while waiting and len(calls) < max(most, 1):
-                ask = self.backlog.ask(waiting[0], service.model, with_messages=True)
-                encoded = service.encode(ask.as_request())
+                ask = self.backlog.ask(waiting[0], service.model)
+                encoded = service.encode(ask.request)
                 line = service.line(f"{label}-{waiting[0].seq}", encoded.body)
                 if calls and lines.tell() + len(line) >= service.most_bytes:
                     break
@@ -168,8 +168,8 @@ class Courier:
     def _record(
         self, call: QueuedCall, result: BatchResult, intent: BatchIntended, service: BatchService
     ) -> None:
-        ask = self.backlog.ask(call, service.model, with_messages=False)
-        dropped = intent.temperature_dropped and ask.temperature is not None
+        ask = self.backlog.ask(call, service.model)
+        dropped = intent.temperature_dropped and ask.request.temperature is not None
         try:
             reply = service.reply(result, temperature_dropped=dropped)
         except Fault as fault:
@@ -177,7 +177,7 @@ class Courier:
                 fault.reason in ADAPTABLE
                 and self._adapted.setdefault((call.member, fault.reason), intent.label)
                 == intent.label
-                and service.encoder.adapt(fault.reason, ask.as_request())
+                and service.encoder.adapt(fault.reason, ask.request)
             )
             return self._fail(call, fault, give_up=not mended)
         self._settle(call, call.reserved_usd if reply.cost_usd is None else reply.cost_usd)

@@ -67,19 +67,19 @@ class Queue(Source):
         raise Pending("It waits for a batch.")
 
     def _enqueue(self, path: str, ask: Ask, service: BatchService) -> bool:
-        size = len(service.encode(ask.as_request()).body)
-        worst_usd = reservation_usd(service.price, size, ask.max_tokens)
+        size = len(service.encode(ask.request).body)
+        worst_usd = reservation_usd(service.price, size, ask.request.max_tokens)
         if worst_usd and not self._affords(worst_usd):
             self._wave.short_of_money = True
             return False
         self._wave.worst_usd += worst_usd or 0.0
-        sent, texts = ask.request(worst_usd)
+        sent, texts = ask.sent(worst_usd)
         batched = Batched(
             inputs=ask.fingerprint,
             place=ask.place,
             stage=ask.stage,
-            shared_chars=ask.shared_chars,
-            last=ask.last,
+            follows=ask.follows,
+            **ask.request.caching._asdict(),
         )
         self._journal.write(path, sent.model_copy(update={"batched": batched}), texts)
         return True

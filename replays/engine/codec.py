@@ -8,13 +8,13 @@ from pydantic import ValidationError
 from ledger.appending import Entry
 from ledger.errors import CheckFailed
 from ledger.runs import Row
-from ledger.texts import Text
+from ledger.texts import Content
 from sat.core.steps import Event
 
 E = TypeVar("E", bound=Event)
 
 
-def entry(path: str, event: Event, texts: Sequence[Text] = ()) -> Entry:
+def entry(path: str, event: Event, texts: Sequence[Content] = ()) -> Entry:
     kind, (stored, apart) = type(event), event.as_stored()
     payload = kind.__pydantic_serializer__.to_json(stored, exclude_defaults=True).decode()
     texts = [*texts, *apart] if apart else texts

@@ -8,7 +8,7 @@ from itertools import islice
 
 from ledger.runs import COLUMNS, PAGE, Row, Run
 from replays.engine.codec import E, decode
-from sat.core.upcasting import VERSION, stored_as, upcast
+from sat.core.upcasting import is_current, stored_as, upcast
 
 READ_AHEAD = 20_000  # outcomes: a few times what a run has in progress at once
 
@@ -16,7 +16,7 @@ READ_AHEAD = 20_000  # outcomes: a few times what a run has in progress at once
 class History:
     def __init__(self, run: Run) -> None:
         self.run = run
-        self._has_old_events = any(row.version < VERSION for row in run.rows(end=1))
+        self._has_old_events = any(map(_is_old, run.rows(end=1)))
         self._ahead: dict[str, Row] = {}
         self._next_seq, self._last_seq = 1, 0 if self._has_old_events else run.head.seq
 
@@ -34,12 +34,12 @@ class History:
 
     def outcome_at(self, seq: int) -> Row | None:
         row = self.run.at(seq)
-        return self.outcome(row.path) if row and row.version < VERSION else row
+        return self.outcome(row.path) if row and _is_old(row) else row
 
     def outcomes(self, kind: type[E], start: int = 1) -> Iterator[Row]:
         """Of a kind that every version stored as itself. Unlike `events`, with fingerprints."""
         for row in self.run.rows(kind.__name__, start=start):
-            yield (self.outcome(row.path) or row) if row.version < VERSION else row
+            yield (self.outcome(row.path) or row) if _is_old(row) else row
 
     def events(self, *kinds: type[E], start: int = 1) -> Iterator[tuple[Row, E]]:
         by_name = {kind.__name__: kind for kind in kinds}
@@ -62,7 +62,12 @@ class History:
         db = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, db.close)
         db.execute(f"create table outcomes ({COLUMNS}, primary key (path)) without rowid")
-        old = (row for row in self.run.rows() if row.version < VERSION)
+        old = (row for row in self.run.rows() if _is_old(row))
         outcomes = (row for row in upcast(self.run, old, fingerprints=True) if row.outcome)
         db.executemany("insert into outcomes values (?, ?, ?, ?, ?, ?, ?, ?)", outcomes)
         return db
+
+
+def _is_old(row: Row) -> bool:
+    """Whether its release stored outcomes in other shapes than today's."""
+    return not is_current(row.version, ["ReplyReceived"])

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ledger.texts import Text
+from ledger.texts import Content
 from replays.engine import Source
 from replays.engine.journal import Journal
 from replays.engine.scheduling import priority
 from sat.core.pending import Pending
-from sat.core.steps import Effect, Event, Outcome, R, Remark
-from sat.effects import Services
+from sat.core.steps import Effect, Event, Outcome, R, Remark, Services
 
 
 @dataclass(slots=True)
@@ -22,7 +21,7 @@ class LiveStep:
     priority: int = 0
     attempted: bool = False
 
-    def remark(self, event: Remark, texts: Sequence[Text] = ()) -> None:
+    def remark(self, event: Remark, texts: Sequence[Content] = ()) -> None:
         self.attempted = True
         self.journal.write(self.path, event, texts)
 

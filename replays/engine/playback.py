@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ledger.errors import CheckFailed
 from ledger.runs import Row
-from ledger.texts import Text
+from ledger.texts import Content, Text
 from replays.engine import Source
 from replays.engine.codec import decode, entry
 from replays.engine.history import History
@@ -20,7 +20,6 @@ class Playback(Source):
     ) -> None:
         self.history, self.run = history, history.run
         self._complete = complete
-        self._journal = journal
         self._unsaved = journal.unsaved if journal else {}
         self._used = bytearray(self.run.head.seq + 1)  # by seq: a byte an event keeps memory flat
 
@@ -30,6 +29,9 @@ class Playback(Source):
         event = decode(row, effect.result)
         if not effect.fits(event):
             raise self.diverged(path, effect.difference(self._remarks(row)))
+        if effect.encloses:
+            for enclosed in self.run.outcomes_under(effect.encloses):
+                self._use(enclosed)
         texts = self.run.texts(row)
         return Outcome(event.restored(self.run) if texts else event, texts)
 
@@ -51,8 +53,8 @@ class Playback(Source):
 
     def recall(self, path: str) -> Text | None:
         if path in self._unsaved:
-            _, texts = self._unsaved[path]
-            return texts[0]
+            text: Text = self._unsaved[path][1][0]
+            return text
         row = self.history.outcome(path)
         return self.run.first_text(row) if row else None
 
@@ -68,17 +70,19 @@ class Playback(Source):
         )
 
     def _recorded(self, path: str, kind: type[Event]) -> Row | None:
-        if self._journal and not self._journal.may_hold(path):
-            return None
         row = self.history.outcome(path)
         if row is None and self._complete:
             raise self.diverged(path, f"the method needs a {kind.__name__} that the record lacks.")
-        if row and row.seq < len(self._used):
-            self._used[row.seq] = 1
+        if row:
+            self._use(row)
         return row
 
-    def _remarks(self, outcome: Row) -> Iterator[tuple[Remark, Sequence[Text]]]:
+    def _use(self, row: Row) -> None:
+        if row.seq < len(self._used):
+            self._used[row.seq] = 1
+
+    def _remarks(self, outcome: Row) -> Iterator[tuple[Remark, Sequence[Content]]]:
         """This reads the whole run, so it is only for explaining a divergence."""
         for row, remark in self.history.events(*Remark.__subclasses__()):
             if row.path == outcome.path:
-                yield remark, self.run.texts(row)
+                yield remark, self.run.contents(row)

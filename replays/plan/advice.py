@@ -5,18 +5,20 @@ import shlex
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
+from replays.engine import Engine
+from replays.engine.scheduling import Scheduler
 from replays.plan.lines import Line
 from replays.plan.pilot import Pilot
 from replays.plan.traffic import LIKELY_REPLY_TOKENS
 from replays.recording.setup import Setup
+from sat.core.messages import as_text
 from sat.core.places import LEARNING
 from sat.display import counted, dollars
 from sat.experiment.spec import Experiment
-from sat.prompts import Prompts
 from sat.providers.model import BATCH_PROVIDERS, Model
 from sat.providers.preflight import cautions
 from sat.providers.prices import direct_price, has_flex
-from sat.teamwork.team import system_message
+from sat.teamwork.task import Task
 
 DETECTABLE = 2.8  # standard errors, for 80% power in a two-sided test at 5%
 DISCORDANT = 0.2  # the share of problems that only one of two methods solves
@@ -54,8 +56,8 @@ def advice(
     if pilot and (total.cost_usd_high or 0) > WIDE * (total.cost_usd_low or 0):
         yield from _narrowing(setup, lines)
     yield from dict.fromkeys(cautions(models))
-    if setup.own_methods:
-        yield f"Left out, since only running them can tell: {', '.join(setup.own_methods)}."
+    if setup.code.methods:
+        yield f"Left out, since only running them can tell: {', '.join(setup.code.methods)}."
     if unpriced := dict.fromkeys(m.name for m in models if not direct_price(m)):
         yield f"No price is known for {', '.join(unpriced)}. Give each a `price`."
     yield from _budget(experiment.budget_usd, lines)
@@ -167,10 +169,10 @@ def _power(problems: int, pilot: Pilot | None) -> str:
 
 
 def _first_request(setup: Setup) -> str:
-    problem, prompts = next(setup.problems.test()), Prompts(setup.prompts)
-    system = "".join(system_message(setup.experiment, prompts).parts)
-    ending = prompts.text(f"format_{problem.answer_format}")
-    opening = prompts.text("opening", problem=problem.statement, answer_format=ending)
+    problem, team = next(setup.problems.test()), setup.team(Engine([], Scheduler()))
+    task = Task(team, "test", problem, 0)
+    system = team.system(team.agents[0], problem.system).text
+    opening = "".join(map(as_text, task.opening_prompt.parts))
     return (
         f"\nThe first request, for problem {problem.id} of {problem.benchmark} "
         f"(gold {problem.gold}, grader {problem.grader}):\n[system]\n{system}\n[user]\n{opening}"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from replays.plan.lines import Line
 from replays.plan.plan import Plan
 from replays.recording.setup import Setup
+from sat.core.messages import as_text
 from sat.display import counted, dollars
 from sat.labelling import REPLY_TOKENS, fits
 from sat.prompts import Prompts
@@ -55,6 +56,6 @@ def plan_labelling(setup: Setup) -> Plan:
     if line.cost_usd and (budget := setup.experiment.budget_usd) is not None:
         share = min(1, budget / line.cost_usd)
         notes.append(f"The budget of {dollars(budget)} likely covers {share:.0%} of them.")
-    first = "".join(reading.prompt(next(reading.transcripts()), prompts))
+    first = "".join(map(as_text, reading.prompt(next(reading.transcripts()), prompts)))
     notes.append(f"\nThe first request:\n{first}")
     return Plan([line, replace(line, stage="total", method="")], notes)

@@ -64,7 +64,7 @@ def priced(setups: Sequence[Setup], reuses: Sequence[Reuse], pilot: Pilot | None
     shares = (
         divide(setups, [reuse.bank for reuse in reuses])
         if setups[0].cell
-        else [(list(setups[0].demands(reuses[0].bank)), [])]
+        else [(list(setups[0].program.estimate(reuses[0].bank)), [])]
     )
     grouped: dict[tuple[str, str], list[Line]] = defaultdict(list)
     for setup, reuse, (bought, shared) in zip(setups, reuses, shares, strict=True):

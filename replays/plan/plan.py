@@ -15,7 +15,8 @@ from replays.plan.advice import advice
 from replays.plan.lines import Line, priced
 from replays.plan.pilot import Pilot
 from replays.plan.rehearsal import Reuse, rehearse
-from replays.recording.setup import ExperimentSource, Setup, prepare_cells, read_cells
+from replays.recording.prepare import ExperimentSource, prepare_cells, read_cells
+from replays.recording.setup import Setup
 from replays.reuse.library import Library
 from replays.reuse.parents import Inheritance, parent_of
 from sat.display import to_stderr

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ledger.texts import Text
+from ledger.texts import Content, Text
 from replays.engine import Engine, Source
 from replays.engine.journal import Journal
 from replays.engine.live import Live
@@ -18,8 +18,7 @@ from replays.reuse.parents import Inheritance
 from sat.core.events import ReplyReceived
 from sat.core.pending import Pending
 from sat.core.places import LEARNING, Stage
-from sat.core.steps import Event
-from sat.effects import Services
+from sat.core.steps import Event, Services
 from sat.grading.graders import Graders
 from sat.teamwork.strategy import Strategy
 
@@ -46,7 +45,7 @@ class Counting(Journal, Source):
         self._grades: set[str] = set()
         self._texts: dict[str, Text] = {}
 
-    def write(self, path: str, event: Event, texts: Sequence[Text] = ()) -> None:
+    def write(self, path: str, event: Event, texts: Sequence[Content] = ()) -> None:
         # Each group of methods comes to the openings, and they are bought once.
         if (
             isinstance(event, ReplyReceived)
@@ -59,6 +58,7 @@ class Counting(Journal, Source):
             elif event.stage == "grading":
                 self._grades.add(path)
             elif event.place.get("kind") == "certificate":
+                assert isinstance(texts[0], Text)
                 self._texts[path] = texts[0]
 
     def recall(self, path: str) -> Text | None:
@@ -71,14 +71,14 @@ async def rehearse(setup: Setup, inheritance: Inheritance | None, library: Libra
         lender = Lender(setup.experiment.all_models, inheritance, library, journal, offline)
         engine = Engine([lender, journal, Live(journal, offline)], Scheduler())
         setup = keeping_wording(inheritance.setup, setup) if inheritance else setup
-        procedure, complete = setup.procedure(engine), False
+        team, complete = setup.team(engine), False
         with suppress(Pending):
-            await procedure.run()
+            await setup.program.run(team)
             complete = True
     if setup.cell:  # cells share their openings member by member
         del journal.calls["opening", "opening"]
         journal.calls.update(("opening", f"member:{name}") for name in journal.openings.values())
-    team, benchmarks = procedure.team, setup.problems.test_sizes
+    benchmarks = setup.problems.test_sizes
     lead = team.chosen_lead.model.name if team.chosen_lead else None
     settled = benchmarks.keys() <= team.best_members.keys()
     best = {b: team.best_members[b].model.name for b in benchmarks if settled}

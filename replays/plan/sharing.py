@@ -45,7 +45,7 @@ def _keyed(setup: Setup, bank: Sequence[Strategy] | None) -> Iterator[tuple[str,
     settings = result_settings(experiment, moved=False)
     common = [experiment.seed, experiment.guidance, setup.prompts, _content(setup.problems.train)]
     tests = _content(setup.problems.test())
-    for demand in setup.demands(bank):
+    for demand in setup.program.estimate(bank):
         if demand.stage != "opening":
             decisive = _decisive(setup, settings, demand)
             yield canonical([common, demand.stage not in LEARNING and tests, decisive]), demand

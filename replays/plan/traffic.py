@@ -67,7 +67,7 @@ def expected_traffic(
     # A method that does not start from the team's openings hears one model only.
     alone = {name for name, each in setup.methods.items() if each.openings in ("none", "best")}
     traffic: dict[Workload, Traffic] = defaultdict(Traffic)
-    for demand in setup.demands(bank):
+    for demand in setup.program.estimate(bank):
         models = _candidates(experiment, demand)
         calls, is_turn = demand.calls.likely / len(models), not demand.room_tokens
         for model in models:

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from ledger.errors import SatError
@@ -28,8 +27,7 @@ from replays.reuse.library import Library
 from sat.core.events import ReplyReceived, ReplyUnusable, RunFinished, RunStopped
 from sat.core.pending import Pending
 from sat.core.places import LEARNING, Stage
-from sat.core.steps import Event
-from sat.effects import Services
+from sat.core.steps import Event, Services
 from sat.providers.health import substitution
 
 FEWEST_TO_SPOIL = 20  # replies of one kind, by one model
@@ -81,9 +79,9 @@ class Driver(Brake):
             [*sources, self._live], ConcurrentScheduler(setup.experiment.concurrency, self)
         )
         # The method reads the ledger alone, exactly as a replay will.
-        recorded = replace(recording.setup(setup.own_methods), code=setup.code)
-        self._new_procedure = partial(recorded.procedure, engine)
-        self._procedure = self._new_procedure()
+        recorded = recording.setup(setup.code)
+        self._program, self._new_team = recorded.program, partial(recorded.team, engine)
+        self._team = self._new_team()
 
     @property
     def stopped(self) -> str | None:
@@ -131,8 +129,8 @@ class Driver(Brake):
         if self._lender:
             self._lender.hindrances.clear()  # the other run may have collected its batches since
         try:
-            self._procedure = self._new_procedure()
-            await self._procedure.run()
+            self._team = self._new_team()
+            await self._program.run(self._team)
         except Pending as pending:
             reasons = [*filter(None, [self.stopped]), *self._hindrances()] or [str(pending)]
         spoiled = self._spoilage(1 if self._setup.kind == "smoke" else FEWEST_TO_SPOIL)
@@ -165,7 +163,7 @@ class Driver(Brake):
 
     def expected_calls(self) -> Counter[Stage]:
         totals: Counter[Stage] = Counter()
-        for demand in self._setup.demands(bank := self._procedure.team.frozen_bank):
+        for demand in self._setup.program.estimate(bank := self._team.frozen_bank):
             totals[demand.stage] += round(demand.calls.likely)
         for stage in LEARNING if bank is not None else ():
             totals[stage] = self.tally.calls[stage]

@@ -11,8 +11,9 @@ from typing import IO
 from ledger.errors import BadInput
 from ledger.runs import Run
 from ledger.store import Ledger, unused_name
+from replays.recording.prepare import read_prompts
 from replays.recording.record import Recording
-from replays.recording.setup import Setup, read_prompts
+from replays.recording.setup import Setup
 from sat.core.events import Cited, Labelling
 from sat.display import to_stderr
 from sat.experiment.changes import changed_settings, result_settings
@@ -54,7 +55,7 @@ def prepare_labelling(
             count += 1
         labelling = Labelling(**file.model_dump(include=ASKED), source=cited, conversations=count)
         reading = Reading(labelling, partial(_unspooled, spool, count))
-        setup = Setup(experiment, templates, NoProblems({}), None, {}, "labelling", reading=reading)
+        setup = Setup(experiment, templates, NoProblems({}), kind="labelling", reading=reading)
         if before:
             _check_unchanged(before, setup, moved=moved)
         if cited.seq < source.head.seq:

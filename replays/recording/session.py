@@ -20,16 +20,17 @@ from replays.outcomes import RunOutcome
 from replays.recording.changes import check_grades, check_unchanged
 from replays.recording.driving import Driver, drive
 from replays.recording.jobs import Job
+from replays.recording.prepare import ExperimentSource
 from replays.recording.record import Recording
-from replays.recording.setup import ExperimentSource, Setup
+from replays.recording.setup import Setup
 from replays.recording.sharing import check_name, route, spent_by_other_cells
 from replays.recording.wording import keeping_wording
 from replays.replaying import replay_run
 from replays.reuse.library import Library, offer
 from replays.reuse.parents import Inheritance, parent_of
 from replays.serve.spending import spent_on_questions
+from sat.core.steps import Services
 from sat.display import to_stderr
-from sat.effects import Services
 from sat.grading.graders import Graders
 from sat.grading.revision import revision
 from sat.providers.dispatcher import Dispatcher
@@ -122,9 +123,9 @@ class Session:
         job.reuse |= recording.last_session.reuse
         fork = self._fork_command(setup.title, unused_name(setup.title, ledger.names()))
         check_unchanged(run.name, before, setup, moved=self.moved, fork=fork)
-        regraded = recording.last_session.versions.get("graders") != revision(setup.code)
+        regraded = recording.last_session.versions.get("graders") != revision(setup.code.graders)
         if regraded and not job.finished:
-            replayed = await replay_run(run, setup.own_methods, regrade=True, code=setup.code)
+            replayed = await replay_run(run, setup.code, regrade=True)
             check_grades(run.name, replayed.grade_changes, fork=fork)
         if parent and not job.finished:
             job.inheritance = Inheritance.find(ledger, setup.experiment, parent, moved=self.moved)

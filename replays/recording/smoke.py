@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ledger.store import digests, unused_name
-from replays.recording.setup import Cells, Setup, prepare
-from sat.experiment.spec import Experiment
-from sat.methods.catalog import SMOKE
+from replays.recording.prepare import Cells, prepare
+from replays.recording.setup import Setup
+from sat.experiment.spec import SMOKE, Experiment
 from sat.problems.loading import Notify
 
 
@@ -40,9 +40,9 @@ def prepare_smoke(
             ),
         }
     )
-    with prepare(experiment, folder, lambda _: None):
+    with prepare(experiment, folder, lambda _: None, ledger):
         pass  # what would stop the real run should stop this one
-    with prepare(smoke, folder, notify) as setup:
+    with prepare(smoke, folder, notify, ledger) as setup:
         bank = setup.bank and setup.bank.model_copy(
             update={"strategies": setup.bank.strategies[:1]}
         )

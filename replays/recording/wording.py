@@ -17,7 +17,8 @@ def keeping_wording(before: Setup, after: Setup) -> Setup:
     replaced = {*before.experiment.prompts, *after.experiment.prompts}
     replaced |= {name for name in before.prompts if name.startswith(RUBRIC_PREFIX)}
     kept = {name: text for name, text in before.prompts.items() if name not in replaced}
-    return replace(after, prompts={**after.prompts, **kept}, problems=KeptFormats(before, after))
+    prompts, problems = {**after.prompts, **kept}, KeptFormats(before, after)
+    return replace(after, prompts=prompts, problems=problems, switches=before.switches)
 
 
 class KeptFormats:
@@ -32,7 +33,7 @@ class KeptFormats:
             for p in problems
         }
         self.train: Sequence[Problem] = list(map(self._kept, after.problems.train))
-        self.test_sizes = after.problems.test_sizes
+        self.test_sizes, self.left_out = after.problems.test_sizes, after.problems.left_out
 
     def test(self) -> Iterator[Problem]:
         return map(self._kept, self._problems.test())

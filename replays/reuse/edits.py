@@ -79,6 +79,6 @@ class Editor(Source):
     def find(self, path: str, effect: Effect[R]) -> Outcome[Any] | None:
         if path not in self._texts or not isinstance(effect, Ask):
             return None
-        self._journal.write(path, *effect.request(None))
+        self._journal.write(path, *effect.sent(None))
         self._journal.write(path, *(outcome := effect.edited(self._texts[path])))
         return outcome

@@ -13,8 +13,7 @@ from replays.engine.live import Live, LiveStep
 from replays.reuse.library import Holder, Library
 from replays.reuse.parents import Inheritance
 from sat.core.pending import Pending
-from sat.core.steps import Effect, Outcome, R
-from sat.effects import Loan, Services
+from sat.core.steps import Effect, Loan, Outcome, R, Services
 from sat.effects.ask import Ask
 from sat.providers.model import Model
 from sat.providers.preflight import destination
@@ -42,13 +41,14 @@ class Lender(Source):
     def find(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
         if not effect.reusable or self._redoes(path):
             return None
+        parent = self._inheritance and self._inheritance.holder
         for holder, row in self._candidates(path, effect):
             if row.type != effect.result.__name__:
                 continue
             if (theirs := decode(row, effect.result)).inputs != effect.fingerprint:
                 continue
             outcome = Outcome(theirs, holder.run.texts(row))
-            loan = Loan(outcome, holder.run.name, self._shared_models(holder))
+            loan = Loan(outcome, holder.run.name, holder is parent, self._shared_models(holder))
             if ours := effect.borrow(loan, LiveStep(path, self._journal, self._services)):
                 self._journal.write(path, *ours)
                 return ours

@@ -8,8 +8,8 @@ from ledger.runs import Run
 from replays.engine.codec import decode
 from replays.outcomes import RunOutcome
 from sat.core.events import AnswerGiven, CertificateSubmitted, ReplyReceived, VoteHeld
+from sat.core.messages import Finish
 from sat.core.places import QUESTIONS, problem_path
-from sat.providers.exchange import Finish
 
 COLUMNS = ("id", "answer", "text", "agreement", "strategy", "cost_usd")
 _KINDS = {k.__name__: k for k in (ReplyReceived, AnswerGiven, CertificateSubmitted, VoteHeld)}

@@ -9,7 +9,7 @@ from pathlib import Path
 from ledger.errors import BadInput
 from ledger.store import FilePath, ledger_file, reading
 from replays.loop import finish, stop_signal
-from replays.recording.setup import ExperimentSource, read_experiment
+from replays.recording.prepare import ExperimentSource, read_experiment
 from replays.serve.answers import Answer, read_answer
 from replays.serve.files import QuestionFile, SolvedFile, check_answers_file, write_answers
 from replays.serve.setups import for_questions, usual_method

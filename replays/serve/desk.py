@@ -30,13 +30,13 @@ from replays.serve.spending import spent_on_questions
 from sat.core.events import RunStopped
 from sat.core.pending import Pending
 from sat.core.places import QUESTIONS, problem_path
-from sat.effects import Services
+from sat.core.steps import Services
 from sat.grading.graders import Graders
 from sat.problems.problem import Problem
 from sat.providers.dispatcher import Dispatcher
 from sat.providers.preflight import check_models
 from sat.providers.prices import find_prices
-from sat.questions import Answering
+from sat.questions import Answering, QuestionsProgram
 from sat.totals import store_totals
 
 
@@ -55,9 +55,10 @@ class GrowingRun:
             self._live,
         ]
         engine = Engine(sources, ConcurrentScheduler(setup.experiment.concurrency, Brake()))
-        procedure = recording.setup(setup.own_methods).procedure(engine)
-        assert isinstance(procedure, Answering)
-        self._procedure = procedure
+        recorded = recording.setup(setup.code)
+        program = recorded.program
+        assert isinstance(program, QuestionsProgram)
+        self._procedure = Answering(recorded.team(engine), program)
 
     async def answer(self, problem: Problem) -> str | None:
         """What hindered it, if anything did. Either way, what came of it is on disk."""

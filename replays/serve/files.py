@@ -54,7 +54,7 @@ class QuestionFile:
     train: Sequence[Problem] = ()
 
     def __init__(self, file: Path, experiment: Experiment, notify: Notify) -> None:
-        self.file = file
+        self.file, self.left_out = file, dict[str, int]()
         self.rows: list[tuple[str, str]] = []  # each row's id, and the id that it is asked under
         self._table, self._is_open = _layout(file, experiment), wants_open_responses(experiment)
         first_ids, texts, content = dict[str, str](), dict[str, str](), sha256()

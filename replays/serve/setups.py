@@ -6,25 +6,24 @@ from dataclasses import replace
 from pathlib import Path
 
 from ledger.errors import BadInput, suggest
-from ledger.runs import Run
-from ledger.store import Ledger, reading
+from ledger.store import reading
 from ledger.texts import hash_of
 from replays.engine.codec import decode
+from replays.recording.prepare import load_code, read_bank, read_prompts
 from replays.recording.record import Recording
-from replays.recording.setup import Setup, read_bank, read_methods, read_prompts
+from replays.recording.setup import Setup
 from sat.banks import Bank
 from sat.core.events import BestMemberChosen, LeadChosen
 from sat.core.places import QUESTIONS, segment
 from sat.display import to_stderr
-from sat.experiment.changes import SEEDS, result_settings
+from sat.experiment.changes import result_settings
 from sat.experiment.spec import METHODS, Experiment
 from sat.grading.revision import revision
 from sat.methods.catalog import BUILT_IN
-from sat.methods.own import locate
 from sat.problems.problem import NoProblems
 from sat.problems.spec import Benchmark
 from sat.questions import wants_open_responses
-from sat.runs import edit_notices
+from sat.runs import edit_notices, source_run
 
 
 def usual_method(experiment: Experiment, learned_in: str | None) -> str:
@@ -62,12 +61,21 @@ def for_questions(
             "evaluate": experiment.evaluate.model_copy(update=evaluate),
         }
     )
-    prompts, own = read_prompts(asked, folder), read_methods(asked, folder)
-    code = [locate(name, experiment.methods[name], folder)[0].read_bytes() for name in own]
-    setup = Setup(
-        asked, prompts, NoProblems({QUESTIONS: 0}), bank, own, "questions", experiment.name
-    )
-    bearing = (result_settings(asked, moved=False), bank, prompts, code, revision({}))
+    prompts = read_prompts(asked, folder)
+    with load_code(asked, folder) as code:
+        problems = NoProblems({QUESTIONS: 0})
+        setup = Setup(
+            asked,
+            prompts,
+            problems,
+            bank,
+            None,
+            code.definitions,
+            code,
+            kind="questions",
+            about=experiment.name,
+        )
+    bearing = (result_settings(asked, moved=False), bank, prompts, code.revisions, revision({}))
     return named(setup, method, (bearing, wants_open_responses(experiment)))
 
 
@@ -80,20 +88,10 @@ def renamed(setup: Setup, name: str) -> Setup:
     return replace(setup, experiment=setup.experiment.model_copy(update={"name": name}))
 
 
-def _source(book: Ledger, name: str) -> Run:
-    """Seeds are alike, so the first stands for a sweep of them. Any other sweep needs a choice."""
-    sweep = book.sweep(name)
-    if sweep:
-        designs = [{k: v for k, v in c.settings.items() if k not in SEEDS} for c in sweep.cells]
-        if designs.count(designs[0]) == len(designs):
-            return sweep.runs[0]
-    return book.run(name)
-
-
 def _learned_bank(ledger: Path, run: str, team_size: int) -> Bank:
     try:
         with reading(ledger) as book:
-            bank = Recording(_source(book, run)).frozen_bank()
+            bank = Recording(source_run(book, run)).frozen_bank()
     except BadInput as error:
         raise BadInput(
             f"{error}\nThe team needs a bank: run the experiment first, name a run that has one "
@@ -106,14 +104,14 @@ def _learned_bank(ledger: Path, run: str, team_size: int) -> Bank:
 def _mention_edits(ledger: Path, name: str) -> None:
     """An edit may have decided the lead or the best member, as well as the bank."""
     with suppress(BadInput), reading(ledger) as book:
-        for notice in edit_notices(_source(book, name)):
+        for notice in edit_notices(source_run(book, name)):
             to_stderr(notice)
 
 
 def _most_accurate(ledger: Path, name: str, *, on_tests: bool) -> str | None:
     """The member that the experiment's run found best, in its tests or else in training."""
     with suppress(BadInput), reading(ledger) as book:
-        run, right = _source(book, name), Counter[str]()
+        run, right = source_run(book, name), Counter[str]()
         for benchmark in Recording(run).test_sizes if on_tests else ():
             if row := run.outcome(f"best_member/{segment(benchmark)}"):
                 right.update(decode(row, BestMemberChosen).correct)

@@ -11,17 +11,19 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from ledger.runs import Run
 from ledger.texts import Text
 from sat.core.long_answers import in_full, needs_stand_in, stand_in
+from sat.core.messages import Finish, Role
 from sat.core.places import Place, Split, Stage
 from sat.core.steps import Event, Frozen, Remark, Result
 from sat.problems.problem import AnswerFormat
-from sat.providers.exchange import Finish, Role
+from sat.providers.exchange import ToolDefinition
 from sat.teamwork.strategy import Strategy
 
 Purpose = Literal["source", "probe", "selection"]
 # A "question" is found in version 1 alone.
 RunKind = Literal["experiment", "smoke", "questions", "labelling", "question"]
 # The shared openings that a method is charged for. With `fresh`, the team draws its own instead.
-Openings = Literal["all", "best", "fresh", "none"]
+# With `read`, each answer says which.
+Openings = Literal["all", "best", "fresh", "none", "read"]
 
 
 class Placed(Event):
@@ -66,6 +68,16 @@ class SessionBegan(Remark):
     at: int
     parent: Parent | None = None
     reuse: bool = False  # it borrows from the ledger's other runs, as any fork does
+    revisions: dict[str, str] = {}  # of users' code, by its setting, such as `graders.tests`
+
+
+class Switches(Frozen):
+    """Where the method's behaviour has changed, a run and its forks keep the one that it had."""
+
+    draws_by: Literal["text", "path"] = "text"  # what a problem's random draws depend on
+    # Whether the lead opens anew for each strategy in `linearized` and `homogeneous`.
+    stand_ins_open_anew: bool = False
+    notes_openings_read: bool = True  # if not, a user's method is charged for them all
 
 
 class RunStarted(SessionBegan):
@@ -84,6 +96,11 @@ class RunStarted(SessionBegan):
     edits: dict[str, str] | None = None  # the user's text for a reply, by its path
     redo: tuple[str, ...] = ()  # patterns of the paths for which nothing is borrowed
     labelling: Labelling | None = None
+    switches: Switches = Switches()
+    tools: dict[str, list[ToolDefinition]] = {}  # by the name that members list
+    starting_bank: dict[str, Any] | None = None  # what `learn.start_from` named
+    left_out: dict[str, int] = {}  # by benchmark, the rows of its file that could not be used
+    shard: tuple[int, int] | None = None  # I of N, where a sweep was spread over N ledgers
 
 
 class RunResumed(SessionBegan):
@@ -102,7 +119,11 @@ class RunFinished(Event):
 
 
 class ProblemAdded(Remark):
-    """Its texts are the problem's and, for a user's own grader, its row as JSON."""
+    """Its texts are the problem's, its row as JSON, its `images`, and the parts of its `context`.
+
+    The context is what comes before the problem: any system message, then as many messages of
+    worked `examples` as that field says, then a conversation's earlier turns.
+    """
 
     split: Split
     benchmark: str
@@ -113,6 +134,10 @@ class ProblemAdded(Remark):
     options: tuple[str, ...] = ()
     answer_type: str | None = None
     other_golds: tuple[str, ...] = ()
+    group: str | None = None
+    images: int = 0
+    context: list[tuple[Role, int]] = []
+    examples: int = 0
 
 
 class QuestionAsked(Event):
@@ -128,15 +153,23 @@ class Batched(Frozen):
     inputs: str
     place: Place
     stage: Stage
+    follows: str | None = None
     shared_chars: int = 0
     last: bool = False
 
 
 class RequestSent(Remark):
-    """One attempt. Its texts are each message's parts, as `messages` counts, then any schema."""
+    """One attempt. Its texts are the parts of its `messages`, then any tools, then any schema.
+
+    `kinds` and `quoted` are described in `messages.Packed`.
+    """
 
     member: str
     messages: list[tuple[Role, int]]
+    kinds: dict[int, str] = {}
+    quoted: dict[int, int] = {}
+    tools: int = 0  # how many were offered
+    options: dict[str, Any] = {}
     temperature: float | None = None
     max_tokens: int | None = None
     schema_name: str | None = None
@@ -153,7 +186,12 @@ class AttemptFailed(Remark):
 
 
 class ReplyReceived(Result):
-    """Its texts are the reply and any reasoning. `cost_usd` is what it cost when first bought."""
+    """Its texts are the reply, any reasoning, its `tool_calls`, and any provider's turn.
+
+    Where the last two are present, so is the reasoning, even if empty. A turn with tools has
+    several replies, and the one that calls no tool is what the member said.
+    `cost_usd` is what the reply cost when it was first bought.
+    """
 
     schema_hash: str | None = None
     place: Place
@@ -176,6 +214,8 @@ class ReplyReceived(Result):
     reused: bool = False
     reused_from: str | None = None  # what the lender was called at the time
     edited: bool = False  # the user wrote it
+    tool_calls: int = 0
+    follows: str | None = None  # the path of its turn's first reply, unless it is that one
 
 
 class ReplyUnusable(Placed):
@@ -244,6 +284,28 @@ class StepTaken(Result):
 
     place: Place
     name: str
+    revision: str | None = None  # of the function
+
+
+class ToolCalled(Result):
+    """Its texts are the arguments and the result. `follows` is the turn's first reply."""
+
+    place: Place
+    member: str
+    tool: str
+    follows: str
+    reply: str  # the path of the reply that made the call
+    position: int  # among the turn's calls, from 1
+    is_error: bool = False
+    revision: str | None = None  # none, if no tool ran
+    reused: bool = False
+
+
+class OutputReturned(Result):
+    """Its text is what a program printed, or what a user's method returned as plain text."""
+
+    place: Place
+    revision: str | None = None  # of the program
 
 
 class AnswersGrouped(Result):
@@ -276,6 +338,7 @@ class StrategyProposed(Event):
     rationale: str | None = None
     reply: str | None = None
     duplicate_of: str | None = None
+    origin: str | None = None  # the bank or run that `learn.start_from` took it from
 
 
 class RoundVoided(Placed):
@@ -391,6 +454,11 @@ class AnswerGiven(Placed, WithAnswer):
     unanswered_reason: str | None = None
     score: float | None = None
     feedback: str | None = None
+    openings_read: list[str] | None = None  # for a user's method, the members whose it read
+
+
+class TeamSkipped(Placed):
+    """The openings all agreed, so with `skip_when_unanimous` no strategy was run."""
 
 
 class AnswerDeferred(Remark):

@@ -6,28 +6,24 @@ which of several members with one model is asked. Fingerprints are stored, so th
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
-from ledger.texts import Text, hash_of
+from ledger.texts import hash_of
 
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
+_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=asdict).encode
 
 
 def model_identity(model: Mapping[str, Any]) -> str:
     """From a model's settings. Its address is left out, since a server may move."""
-    return _canonical([model.get("provider"), model["model"], model.get("extra", {})])
+    unusual = [] if model.get("system_role", True) else ["no system role"]
+    return _canonical([model.get("provider"), model["model"], model.get("extra", {}), *unusual])
 
 
 def twins(models: Sequence[Mapping[str, Any]]) -> list[int]:
     """For each model, how many before it could be sent the very same requests."""
     keys = [(model_identity(model), model.get("max_tokens")) for model in models]
     return [keys[:index].count(key) for index, key in enumerate(keys)]
-
-
-def message_fingerprint(role: str, parts: Sequence[Text]) -> bytes:
-    """However the text is cut into parts."""
-    digest = parts[0].digest if len(parts) == 1 else hash_of("".join(parts).encode())
-    return role.encode() + digest
 
 
 def request_fingerprint(
@@ -37,7 +33,11 @@ def request_fingerprint(
     temperature: float | None,
     max_tokens: int | None,
     messages: Iterable[bytes],
+    further: Sequence[object] = (),
 ) -> str:
+    """`further` holds any tools and options."""
     heat = None if temperature is None else float(temperature)
     settings = f"{seed}\n{identity}\n{sample}\n{heat}\n{max_tokens}\n"
+    if further:
+        settings += _canonical(further)
     return hash_of(settings.encode() + b"".join(messages)).hex()

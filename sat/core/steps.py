@@ -5,17 +5,19 @@ resuming, replaying and forking differ only in where the engine finds each step'
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
 from ledger.runs import Run
-from ledger.texts import Text
+from ledger.texts import Content, Text
 from sat.core.upcasting import VERSION
+from sat.providers.model import Model
 
-if TYPE_CHECKING:
-    from sat.effects import Loan, Services
+if TYPE_CHECKING:  # replay has no use for these, and they are slow to import
+    from sat.grading.graders import Graders
+    from sat.providers.dispatcher import Dispatcher
 
 
 class Frozen(BaseModel):
@@ -56,17 +58,35 @@ class Outcome(NamedTuple, Generic[R]):
     texts: Sequence[Text] = ()
 
 
+class Services(NamedTuple):
+    """What does the work. Replay has none. Offline, there is no dispatcher."""
+
+    dispatcher: "Dispatcher | None"
+    graders: "Graders"
+    routes: Mapping[str, Model] = {}  # by member, where the dispatcher knows it by another name
+
+
+class Loan(NamedTuple, Generic[R]):
+    """Another run's outcome, offered for an effect with the same fingerprint."""
+
+    outcome: Outcome[R]
+    lender: str
+    is_parent: bool
+    # For each pair of its member and ours that have the same address, the lender's model.
+    models: Mapping[tuple[str, str], Model]
+
+
 class Step(Protocol):
     """What an effect may use while it is being done."""
 
     @property
-    def services(self) -> "Services": ...
+    def services(self) -> Services: ...
 
     @property
     def priority(self) -> int:
         """The lower goes first."""
 
-    def remark(self, event: Remark, texts: Sequence[Text] = ()) -> None: ...
+    def remark(self, event: Remark, texts: Sequence[Content] = ()) -> None: ...
 
     async def saved(self) -> None:
         """Wait until all that has happened is on disk, before doing what cannot be undone."""
@@ -77,20 +97,22 @@ class Effect(ABC, Generic[R]):
 
     __slots__ = ()
     result: type[R]
-    reusable: ClassVar[bool] = False  # whether another run's outcome may stand in for it
-    fingerprint: str  # a hash of all that decides the outcome
+    fingerprint: str  # a hash of what it is given
+    reusable: bool = False  # whether another run's outcome may stand in for it
+    revision: str | None = None  # of the user's code that does it, where that is at hand
+    encloses: str | None = None  # a path, if doing it performs the steps below that path
 
     @abstractmethod
     async def perform(self, step: Step) -> Outcome[R]: ...
 
-    def borrow(self, loan: "Loan[R]", step: Step) -> Outcome[R] | None:
+    def borrow(self, loan: Loan[R], step: Step) -> Outcome[R] | None:
         """Another run's outcome for the same fingerprint, made this run's own, if it will do."""
         return loan.outcome
 
     def fits(self, recorded: R) -> bool:
         return recorded.inputs in (self.fingerprint, None)
 
-    def difference(self, remarks: Iterable[tuple[Remark, Sequence[Text]]]) -> str:
+    def difference(self, remarks: Iterable[tuple[Remark, Sequence[Content]]]) -> str:
         """How this differs from an effect that does not fit, and left these remarks."""
         return f"its {self.result.__name__} was recorded for other inputs."
 

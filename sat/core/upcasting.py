@@ -6,8 +6,8 @@ and this module supplies what an old run left unsaid. Nothing else knows that ve
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import cached_property
-from itertools import chain, islice
+from functools import cached_property, lru_cache
+from itertools import chain, pairwise
 from string import Template
 from typing import Any
 from urllib.parse import unquote
@@ -16,15 +16,14 @@ from orjson import dumps, loads
 
 from ledger.errors import CheckFailed
 from ledger.runs import Row, Run
-from sat.core.fingerprints import message_fingerprint, model_identity, request_fingerprint, twins
+from sat.core.fingerprints import model_identity, request_fingerprint, twins
+from sat.core.messages import unpack
 from sat.core.places import numbered, spoken
 
 Json = dict[str, Any]
-VERSION = 2
-
-# Old name to new: a setting by its dotted key, and a placeholder by its prompt.
-RENAMED_SETTINGS: dict[str, str] = {}
-RENAMED_PLACEHOLDERS: dict[str, dict[str, str]] = {}
+VERSION = 3
+# The kinds of event that version 3 reshaped. Version 2 stored all others as they are today.
+_CHANGED_IN_3 = frozenset({"RunStarted", "RequestSent"})
 
 # What version 1 had in its code.
 _SETTINGS = {"max_unusable": 1.0}
@@ -91,9 +90,21 @@ _ALSO_STORED_AS = {
 _STRUCTURED = re.compile(r"/(reflection/[^/]+/\w+|judge/verdict|order[12]/preference)(/repair)?$")
 
 
-def upcast(run: Run, rows: Iterable[Row], *, fingerprints: bool = False) -> Iterator[Row]:
-    """With `fingerprints`, replies get today's. That reads every request, so give all the rows."""
-    return chain.from_iterable(map(Upcaster(run, fingerprints=fingerprints).rows, rows))
+def upcast(
+    run: Run, rows: Iterable[Row], *, fingerprints: bool = False, quotations: bool = False
+) -> Iterator[Row]:
+    """Two things are slow to work out, and are left out unless they are asked for.
+
+    With `fingerprints`, replies get today's. That reads every request, so give all the rows.
+    With `quotations`, requests say who is quoted in them.
+    """
+    upcaster = Upcaster(run, fingerprints=fingerprints, quotations=quotations)
+    return chain.from_iterable(map(upcaster.rows, rows))
+
+
+def is_current(version: int, types: Iterable[str]) -> bool:
+    """Whether a run that began in this version holds events of these types in today's shapes."""
+    return version >= VERSION or (version == 2 and _CHANGED_IN_3.isdisjoint(types))
 
 
 def stored_as(types: Iterable[str]) -> set[str]:
@@ -102,20 +113,24 @@ def stored_as(types: Iterable[str]) -> set[str]:
 
 
 class Upcaster:
-    """Version 1 kept a step's place only in its path, and found and scored an answer at once."""
-
-    def __init__(self, run: Run, *, fingerprints: bool = False) -> None:
-        self._run, self._fingerprints = run, fingerprints
+    def __init__(self, run: Run, *, fingerprints: bool = False, quotations: bool = False) -> None:
+        self._run, self._fingerprints, self._quotations = run, fingerprints, quotations
         self._requests: dict[str, Row] = {}  # those not yet answered
+        self._seat_named_in = lru_cache(maxsize=65536)(self._find_seat_named_in)
 
     def rows(self, row: Row) -> list[Row]:
         """One old row may become two, which share its `seq`."""
-        if row.version >= VERSION:
+        if is_current(row.version, [row.type]):
             return [row]
         try:
+            events = [(row.type, row.path, loads(row.payload))]
+            if row.version == 1:
+                events = list(self._from_version_1(row))
+            for type, _, event in events:
+                self._from_version_2(type, event, row)
             return [
                 row._replace(type=type, version=VERSION, path=path, payload=dumps(event).decode())
-                for type, path, event in self._events(row)
+                for type, path, event in events
             ]
         except (LookupError, ValueError, TypeError, AttributeError) as error:
             raise CheckFailed(
@@ -123,7 +138,38 @@ class Upcaster:
                 "Restore the run from a copy or a bundle."
             ) from None
 
-    def _events(self, row: Row) -> Iterator[tuple[str, str, Json]]:
+    def _from_version_2(self, type: str, event: Json, row: Row) -> None:
+        """It kept two switches among the prompts, and did not record who was quoted."""
+        if type == "RunStarted":
+            draws, stand_ins = (event["prompts"].pop(n, "") for n in ("draws", "stand_in_openings"))
+            event["switches"] = {
+                "draws_by": "path" if "path" in draws else "text",
+                "stand_ins_open_anew": stand_ins == "fresh",
+                "notes_openings_read": False,
+            }
+        elif type == "RequestSent" and self._quotations:
+            roles = [role for role, size in event["messages"] for _ in range(size)]
+            seats = {
+                str(index): self._seat_named_in(before)
+                for index, (before, _) in enumerate(pairwise(row.text_ids[: len(roles)]), 1)
+                if roles[index - 1] == roles[index] == "user"
+            }
+            event["quoted"] = {index: seat for index, seat in seats.items() if seat is not None}
+
+    def _find_seat_named_in(self, text_id: int) -> int | None:
+        """A quotation was always a part of its own, after one that ended in the speaker's name."""
+        text = self._run.text(text_id)
+        return next((seat for name, seat in self._headings if text.endswith(name)), None)
+
+    @cached_property
+    def _headings(self) -> list[tuple[str, int]]:
+        """The longest first, since "Agent 11" must not be taken for "1"."""
+        [start] = self.rows(next(self._run.rows(end=1)))
+        name, seats = Template(loads(start.payload)["prompts"]["agent"]), self._experiment["team"]
+        return [(f"{name.substitute(number=n)}:\n", n) for n in reversed(range(len(seats)))]
+
+    def _from_version_1(self, row: Row) -> Iterator[tuple[str, str, Json]]:
+        """It kept a step's place only in its path, and found and scored an answer at once."""
         type, path, event = row.type, row.path, loads(row.payload)
         steps = path.split("/")[5:]
         match type:
@@ -185,7 +231,7 @@ class Upcaster:
             "experiment": _settings(experiment),
             "kind": kind,
             "about": about,
-            "prompts": {name: _template(name, text) for name, text in (_PHRASES | texts).items()},
+            "prompts": _PHRASES | texts,
             "openings": {method: openings.get(method, "all") for method in methods},
         }
 
@@ -210,14 +256,14 @@ class Upcaster:
         return {"place": place, "inputs": request and self._fingerprint(request, "/".join(sample))}
 
     def _fingerprint(self, row: Row, sample: str) -> str:
-        sent, parts = loads(row.payload), iter(self._run.texts(row))
+        sent, parts = loads(row.payload), self._run.texts(row)
         return request_fingerprint(
             self._experiment["seed"],
             model_identity(self._models[sent["member"]]),
             sample,
             sent.get("temperature"),
             sent.get("max_tokens"),
-            [message_fingerprint(role, [*islice(parts, n)]) for role, n in sent["messages"]],
+            [message.fingerprint for message in unpack(sent["messages"], {}, parts)],
         )
 
     def _own_grade(self, path: str, handed_in: Json) -> Iterator[tuple[str, str, Json]]:
@@ -283,22 +329,5 @@ def _hearing(path: str, steps: list[str]) -> Json:
 
 
 def _settings(experiment: Json) -> Json:
-    for old, new in RENAMED_SETTINGS.items():
-        *tables, key = old.split(".")
-        nodes = [experiment]
-        for table in tables:  # a list of tables stands for each of them
-            inner = [node[table] for node in nodes if table in node]
-            nodes = [each for one in inner for each in (one if isinstance(one, list) else [one])]
-        for node in nodes:
-            if key in node:
-                node[new.rpartition(".")[2]] = node.pop(key)
     lists = {key: [old | entry for entry in experiment[key]] for key, old in _IN_LISTS.items()}
     return _SETTINGS | experiment | lists
-
-
-def _template(name: str, text: str) -> str:
-    def renamed(found: re.Match[str]) -> str:
-        new = RENAMED_PLACEHOLDERS.get(name, {}).get(found["named"] or found["braced"])
-        return f"${{{new}}}" if new else found[0]
-
-    return Template.pattern.sub(renamed, text)

@@ -1,42 +1,24 @@
-"""Asking a model. The outcome's texts are the reply and any reasoning."""
+"""Asking a model, and how its request and reply are stored."""
 
 import difflib
 import json
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
-from typing import Self
+from typing import Any
 
-from ledger.texts import Text
+from ledger.texts import Content, Text
 from sat.core.events import AttemptFailed, ReplyReceived, RequestSent
-from sat.core.fingerprints import message_fingerprint
+from sat.core.messages import Message, Parts, ProviderTurn, ToolCall, as_text, pack, unpack
 from sat.core.pending import Faulted, Pending
 from sat.core.places import Place, Stage
-from sat.core.steps import Effect, Outcome, Remark, Step
-from sat.effects import Loan
-from sat.prompts import Parts
-from sat.providers.exchange import Reply, Request, Role, Schema
+from sat.core.steps import Effect, Loan, Outcome, Remark, Step
+from sat.providers.exchange import Caching, Reply, Request, Schema, ToolDefinition
 from sat.providers.model import Model
 
 OFFLINE = "Offline, and a call is needed. Leave out --offline to make it."
 DIFF_LINES = 30
-
-
-class Message:
-    """It is sent again with every later turn, so it is hashed once."""
-
-    __slots__ = ("fingerprint", "parts", "role")
-
-    def __init__(self, role: Role, parts: Parts) -> None:
-        self.role = role
-        self.parts = parts
-        self.fingerprint = message_fingerprint(role, parts)
-
-    @classmethod
-    def stored(cls, request: RequestSent, texts: Sequence[Text]) -> list[Self]:
-        parts = iter(texts)
-        return [cls(role, tuple(islice(parts, count))) for role, count in request.messages]
 
 
 @dataclass(slots=True)
@@ -47,31 +29,52 @@ class Ask(Effect[ReplyReceived]):
     fingerprint: str
     place: Place
     stage: Stage
-    model: Model
-    messages: Sequence[Message]
-    temperature: float | None
-    max_tokens: int | None
-    schema: Schema | None
-    shared_chars: int = 0  # these two steer providers' caches, and are no part of the request
-    last: bool = False
+    request: Request
+    follows: str | None = None  # in a turn with tools, the path of its first reply
+
+    @property
+    def model(self) -> Model:
+        return self.request.model
 
     async def perform(self, step: Step) -> Outcome[ReplyReceived]:
-        dispatcher = step.services.dispatcher
+        dispatcher, request = step.services.dispatcher, self.request
         if dispatcher is None:
             raise Pending(OFFLINE)
-        request = self.as_request(step.services.routes.get(self.model.name))
+        if route := step.services.routes.get(self.model.name):
+            request = request._replace(model=route)
         try:
             reply = await dispatcher.call(request, Attempts(self, step), step.priority)
         except Pending as pending:
             raise (pending if dispatcher.stopped else Faulted(str(pending))) from None
         return self.answered(reply)
 
-    def as_request(self, route: Model | None = None) -> Request:
-        messages = [(message.role, "".join(message.parts)) for message in self.messages]
-        settings = self.temperature, self.max_tokens, self.schema, self.shared_chars, self.last
-        return Request(route or self.model, messages, *settings)
+    def sent(self, reserved_usd: float | None) -> tuple[RequestSent, list[Content]]:
+        """The event for one attempt, and its texts. `stored_request` is the reverse."""
+        request = self.request
+        sizes, kinds, quoted, contents = pack(request.messages)
+        event = RequestSent(
+            member=request.model.name,
+            messages=sizes,
+            kinds=kinds,
+            quoted=quoted,
+            tools=len(request.tools),
+            options=dict(request.options),
+            temperature=request.temperature,
+            max_tokens=request.max_tokens,
+            schema_name=request.schema.name if request.schema else None,
+            reserved_usd=reserved_usd,
+            at=int(time.time()),
+        )
+        contents += (Text(json.dumps(asdict(tool))) for tool in request.tools)
+        return event, [*contents, _schema_text(request.schema)] if request.schema else contents
 
     def answered(self, reply: Reply) -> Outcome[ReplyReceived]:
+        """The event for a reply, and its texts. `reply_parts` is the reverse."""
+        may_call = self.request.tools and self.request.options.get("tool_choice") != "none"
+        if reply.tool_calls and not may_call:  # some servers ignore `tool_choice`
+            finish = reply.finish if reply.text else "empty"
+            reply = reply._replace(tool_calls=(), provider_turn=None, finish=finish)
+        fields: dict[str, Any] = reply._asdict() | {"tool_calls": len(reply.tool_calls)}
         received = ReplyReceived(
             inputs=self.fingerprint,
             schema_hash=self._schema_hash,
@@ -79,10 +82,12 @@ class Ask(Effect[ReplyReceived]):
             stage=self.stage,
             member=self.model.name,
             at=int(time.time()),
-            **reply._asdict(),  # its texts are not fields, and are passed over
+            follows=self.follows,
+            **fields,  # the event has no fields for the reply's texts, and passes over them
         )
-        texts = [Text(reply.text), Text(reply.reasoning)] if reply.reasoning else [Text(reply.text)]
-        return Outcome(received, texts)
+        further = [part.stored for part in (*reply.tool_calls, reply.provider_turn) if part]
+        reasoning = [Text(reply.reasoning)] if reply.reasoning or further else []
+        return Outcome(received, [Text(reply.text), *reasoning, *further])
 
     def edited(self, text: str) -> Outcome[ReplyReceived]:
         """The user's text as the reply. It counts as reused, since this run did not buy it."""
@@ -98,23 +103,12 @@ class Ask(Effect[ReplyReceived]):
         resized = theirs.context_tokens != self.model.context_tokens
         if resized and reply.finish in ("context_overflow", "length"):
             return None  # the window is no part of the request, yet it is what ended this reply
-        step.remark(*self.request(None))  # so that this run stands alone
+        if reply.finish == "context_overflow" and not loan.is_parent:
+            return None  # the server may have been given a larger window since
+        step.remark(*self.sent(None))  # so that this run stands alone
         ours = {"place": self.place, "stage": self.stage, "member": self.model.name}
-        lent = {"reused": True, "reused_from": loan.lender}
+        lent = {"follows": self.follows, "reused": True, "reused_from": loan.lender}
         return Outcome(reply.model_copy(update=ours | lent), texts)
-
-    def request(self, reserved_usd: float | None) -> tuple[RequestSent, list[Text]]:
-        sent = RequestSent(
-            member=self.model.name,
-            messages=[(message.role, len(message.parts)) for message in self.messages],
-            temperature=self.temperature,
-            max_tokens=self.max_tokens,
-            schema_name=self.schema.name if self.schema else None,
-            reserved_usd=reserved_usd,
-            at=int(time.time()),
-        )
-        texts = [part for message in self.messages for part in message.parts]
-        return sent, [*texts, _as_text(self.schema)] if self.schema else texts
 
     def fits(self, recorded: ReplyReceived) -> bool:
         return (
@@ -124,17 +118,14 @@ class Ask(Effect[ReplyReceived]):
             and (recorded.schema_hash is None or recorded.schema_hash == self._schema_hash)
         )
 
-    def difference(self, remarks: Iterable[tuple[Remark, Sequence[Text]]]) -> str:
-        sent = (Message.stored(r, texts) for r, texts in remarks if isinstance(r, RequestSent))
-        recorded, asked = _lines(next(sent, [])), _lines(self.messages)
-        diff = difflib.unified_diff(recorded, asked, "recorded", "now", lineterm="", n=1)
-        same = "The messages are the same, so the seed, model, settings, schema or place differ."
-        shown = "\n".join(line[:300] for line in islice(diff, DIFF_LINES))
-        return f"its request differs.\n{shown or same}"
+    def difference(self, remarks: Iterable[tuple[Remark, Sequence[Content]]]) -> str:
+        sent = (stored_messages(r, texts) for r, texts in remarks if isinstance(r, RequestSent))
+        same = "The messages are the same, so the seed, model, settings, tools or place differ."
+        return f"its request differs.\n{compare(next(sent, []), self.request.messages) or same}"
 
     @property
     def _schema_hash(self) -> str | None:
-        return _as_text(self.schema).digest.hex() if self.schema else None
+        return _schema_text(self.request.schema).digest.hex() if self.request.schema else None
 
 
 @dataclass(slots=True)
@@ -145,7 +136,7 @@ class Attempts:
     step: Step
 
     async def sent(self, reserved_usd: float | None) -> None:
-        self.step.remark(*self.ask.request(reserved_usd))
+        self.step.remark(*self.ask.sent(reserved_usd))
         await self.step.saved()
 
     async def failed(self, reason: str, detail: str, *, billable: bool) -> None:
@@ -155,10 +146,44 @@ class Attempts:
         )
 
 
-def _as_text(schema: Schema) -> Text:
+def stored_messages(sent: RequestSent, contents: Sequence[Content]) -> list[Message]:
+    return unpack(sent.messages, sent.kinds, contents)
+
+
+def stored_request(sent: RequestSent, contents: Sequence[Content], model: Model) -> Request:
+    after_messages = contents[sum(size for _, size in sent.messages) :]
+    return Request(
+        model,
+        stored_messages(sent, contents),
+        sent.temperature,
+        sent.max_tokens,
+        Schema(sent.schema_name, json.loads(contents[-1])) if sent.schema_name else None,
+        [ToolDefinition(**json.loads(tool)) for tool in after_messages[: sent.tools]],
+        sent.options,
+        Caching(sent.batched.shared_chars, sent.batched.last) if sent.batched else Caching(),
+    )
+
+
+def reply_parts(outcome: Outcome[ReplyReceived]) -> Parts:
+    """What a reply holds beside its text: tool calls, and the provider's own form of it all."""
+    calls, further = outcome.event.tool_calls, [json.loads(text) for text in outcome.texts[2:]]
+    return (
+        *(ToolCall(**fields) for fields in further[:calls]),
+        *(ProviderTurn(**fields) for fields in further[calls:]),
+    )
+
+
+def compare(recorded: Iterable[Message], now: Iterable[Message]) -> str:
+    """The start of a diff between two requests' messages."""
+    diff = difflib.unified_diff(_lines(recorded), _lines(now), "recorded", "now", lineterm="", n=1)
+    return "\n".join(line[:300] for line in islice(diff, DIFF_LINES))
+
+
+def _schema_text(schema: Schema) -> Text:
     """Unsorted, since the order of properties is the order of the model's thoughts."""
     return Text(json.dumps(schema.body))
 
 
 def _lines(messages: Iterable[Message]) -> list[str]:
-    return [line for m in messages for line in (f"[{m.role}]", *"".join(m.parts).splitlines())]
+    shown = (f"[{message.role}]\n{''.join(map(as_text, message.parts))}" for message in messages)
+    return [line for message in shown for line in message.splitlines()]

@@ -5,13 +5,11 @@ small models did and what the method allows.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from sat.core.places import Stage
+from sat.experiment.spec import Experiment
 from sat.teamwork.structured import SHORT_REPLY_TOKENS
-
-if TYPE_CHECKING:
-    from sat.experiment.spec import Experiment
 
 
 class Amount(NamedTuple):
@@ -50,7 +48,7 @@ def comparisons(who: Sequence[str | None], pairs: Amount, stage: Stage) -> Deman
     return Demand(who, calls, Amount(2, 3), SHORT_REPLY_TOKENS, stage)
 
 
-def conversation(experiment: "Experiment", turns: Amount) -> Demand:
+def conversation(experiment: Experiment, turns: Amount) -> Demand:
     size = len(experiment.team)
     openings = size if experiment.evaluate.openings == "fresh" else 0
     return Demand(TEAM, turns.plus(openings), Amount(size + turns.likely / 2, size + turns.most))

@@ -26,7 +26,6 @@ OPERATIONAL = {
 }
 # These say where something is kept. What they hold is compared instead.
 LOCATIONS = {*SELECTING, "grader", "bank"}
-SEEDS = ("seed", "learn.seed")
 
 
 def result_settings(experiment: "Experiment", *, moved: bool) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from ledger.errors import BadInput
-from ledger.sweeps import canonical, cell_name
-from sat.experiment.changes import SEEDS
+from ledger.sweeps import SEEDS, canonical, cell_name
 from sat.experiment.files import assign, validate
 from sat.experiment.spec import Experiment
 

@@ -15,7 +15,7 @@ from pydantic import Field, StrictInt, model_validator
 from ledger.errors import BadInput
 from ledger.texts import hash_of
 from sat.core.pending import Faulted
-from sat.core.settings import Settings
+from sat.core.settings import NOTHING, OPERATION, SCORES, Settings
 from sat.grading.worker import Worker, WorkerEnded
 from sat.problems.problem import Problem
 
@@ -25,12 +25,18 @@ _LOADING_S = 300
 
 
 class OwnGrader(Settings):
-    function: str | None = None  # "FILE.py:FUNCTION"
-    pass_at: Annotated[float, Field(ge=0, le=1)] = 0.5
-    timeout_s: Annotated[float, Field(gt=0, le=86_400)] = 60
-    concurrency: Annotated[StrictInt, Field(ge=1, le=256)] = 4
-    model: str | None = None
-    prompt: str | None = None
+    function: Annotated[str | None, NOTHING] = None
+    """A Python grader, as "FILE.py:FUNCTION". Its revision is what counts."""
+    pass_at: Annotated[float, Field(ge=0, le=1), SCORES] = 0.5
+    """The lowest score that counts as right."""
+    timeout_s: Annotated[float, Field(gt=0, le=86_400), OPERATION] = 60
+    """How long one grade may take."""
+    concurrency: Annotated[StrictInt, Field(ge=1, le=256), OPERATION] = 4
+    """How many processes run the function."""
+    model: Annotated[str | None, SCORES] = None
+    """The name of a model that grades, in place of a function."""
+    prompt: Annotated[str | None, NOTHING] = None
+    """A file with the model's rubric. Its text is what counts."""
 
     @model_validator(mode="before")
     @classmethod

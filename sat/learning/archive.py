@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from sat.core.messages import Parts, ToolCall, ToolResult
 from sat.learning.trials import Trial
-from sat.prompts import Parts, Prompts, join
+from sat.prompts import Prompts, join
 from sat.teamwork.strategy import Strategy
 from sat.teamwork.structured import estimate_tokens
 from sat.teamwork.task import Task
 from sat.teamwork.turn import Turn
 
+MOST_TOOL_CHARS = 600  # of a call's arguments, and of its result
 PASSAGES = {"opening": "said_alone", "certificate": "said_in_certificate"}
 
 
@@ -56,8 +58,8 @@ class Archive:
 
     @property
     def eligible(self) -> list[Strategy]:
-        """The mutations that passed the audit and solved this problem."""
-        return [c.strategy for c in self.candidates if c.parent and c.trial and c.trial.solved]
+        """The strategies after the initial one that passed the audit and solved this problem."""
+        return [c.strategy for c in self.candidates[1:] if c.trial and c.trial.solved]
 
     def table(self, room_tokens: int) -> str:
         """Every outcome, with as many of the latest definitions as fit."""
@@ -91,7 +93,13 @@ class Archive:
                         strategy=name,
                         verdict=_verdict(trial, turn, self.prompts),
                     )
-                    yield f"{heading}\n", turn.text, "\n"
+                    calls = "".join(_tool_use(*use, self.prompts) for use in turn.tool_uses)
+                    yield f"{heading}\n{calls}", turn.text, "\n"
+
+
+def _tool_use(call: ToolCall, result: ToolResult, prompts: Prompts) -> str:
+    arguments, text = (f"{each:.{MOST_TOOL_CHARS}}" for each in (call.arguments, result.text))
+    return prompts.text("used_tool", tool=call.name, arguments=arguments, result=text) + "\n"
 
 
 def _verdict(trial: Trial, turn: Turn, prompts: Prompts) -> str:

@@ -1,6 +1,6 @@
 """The paper's learning algorithm, from the initial strategy to the bank."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from sat.core.events import StrategyMerged, StrategyProposed
 from sat.experiment.spec import Learn
@@ -15,34 +15,53 @@ from sat.teamwork.team import Team
 
 
 class Learner:
-    def __init__(self, team: Team, training: Sequence[Task], settings: Learn) -> None:
+    def __init__(
+        self, team: Team, training: Sequence[Task], settings: Learn, start: Sequence[Strategy]
+    ) -> None:
         self.steps = team.steps
         self.prompts = team.prompts
         self.training = training
         self.settings = settings
         self.reflector = team.model(settings.reflector)
         self.initial = initial_strategy(len(team.agents), team.prompts)
+        self.start = list(self.distinct_from_initial(start))
         self.trials = Trials(must_convince=settings.objective == "demonstrable")
 
     async def learn(self) -> list[Strategy]:
         archives = await self.seed_archives()
         await self.steps.together(map(self.evolve, archives))
-        return await self.choose_bank([s for archive in archives for s in archive.eligible])
+        eligible = {s.name: s for archive in archives for s in archive.eligible}
+        return await self.choose_bank([*eligible.values()])
 
     async def seed_archives(self) -> list[Archive]:
-        """Each training problem's archive starts with the initial strategy's attempt at it."""
-        initial = self.initial
-        proposed = StrategyProposed(
-            strategy=initial, definition=initial.describe(self.prompts), turns=initial.turns
-        )
-        self.steps.note(f"strategies/{initial.name}", proposed)
-        attempts = await self.steps.together(
-            self.trials.run(initial, source, "source") for source in self.training
-        )
-        return [
-            Archive(source, number, [Candidate(initial, trial=attempt)])
-            for number, (source, attempt) in enumerate(zip(self.training, attempts, strict=True), 1)
-        ]
+        """Each training problem's archive starts with the initial strategy's attempt at it.
+
+        Those of any starting bank follow. They need no audit, since they never saw the problem.
+        """
+        for strategy in self.initial, *self.start:
+            proposed = StrategyProposed(
+                strategy=strategy,
+                definition=strategy.describe(self.prompts),
+                turns=strategy.turns,
+                origin=None if strategy is self.initial else self.settings.start_from,
+            )
+            self.steps.note(f"strategies/{strategy.name}", proposed)
+
+        async def attempt(strategy: Strategy, source: Task) -> Candidate:
+            return Candidate(strategy, trial=await self.trials.run(strategy, source, "source"))
+
+        async def seed(number: int, source: Task) -> Archive:
+            first = await attempt(self.initial, source)
+            others = await self.steps.together(attempt(each, source) for each in self.start)
+            return Archive(source, number, [first, *others])
+
+        return await self.steps.together(seed(*each) for each in enumerate(self.training, 1))
+
+    def distinct_from_initial(self, start: Sequence[Strategy]) -> Iterator[Strategy]:
+        for strategy in start:
+            if strategy.describe(self.prompts) != self.initial.describe(self.prompts):
+                clashes = strategy.name == self.initial.name
+                yield strategy.model_copy(update={"name": "initial_b"}) if clashes else strategy
 
     async def evolve(self, archive: Archive) -> None:
         """Grow one archive. It never looks at another, or finishing order would matter."""

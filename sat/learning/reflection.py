@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
 from sat.core.events import RoundVoided, StrategyProposed
+from sat.core.messages import Parts
 from sat.experiment.spec import Learn
 from sat.learning.archive import Archive, Candidate
-from sat.prompts import Parts
 from sat.providers.model import Model
 from sat.teamwork.forms import Among, Form, Offers, Words, at_most
 from sat.teamwork.strategy import Phase, Strategy
@@ -78,6 +78,8 @@ async def reflect(
     candidates = []
     for index, mutation in enumerate(reply.candidates[: settings.candidates], 1):
         name = f"{_slug(mutation.name)}_s{archive.number}r{round}c{index}"
+        while any(name == each.strategy.name for each in archive.candidates):
+            name += "b"  # a strategy of the starting bank has it
         strategy = _strategy(name, mutation, agents, settings)
         original = known.setdefault(definition := strategy.describe(archive.prompts), name)
         proposed = StrategyProposed(
@@ -102,7 +104,7 @@ def _prompt(task: Task, archive: Archive, reflector: Model, settings: Learn, roo
         return task.prompt(
             "reflect",
             gold=task.gold_in_words,
-            archive=table,
+            archive="\n\n".join(filter(None, [task.agents[0].who_has_tools, table])),
             transcripts=transcripts,
             team_size=len(task.agents),
             candidates=settings.candidates,

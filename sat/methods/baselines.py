@@ -5,7 +5,6 @@ from sat.teamwork.conversation import Conversation
 from sat.teamwork.strategy import initial_strategy
 
 DEBATE_ROUNDS = 2
-SAMPLES = 10
 SAMPLING_TEMPERATURE = 0.5
 REVISIONS = 5
 
@@ -45,7 +44,7 @@ async def self_consistency(task: Task) -> Turn:
     best = task.best_member
     samples = await task.together(
         task.solve(best, f"sample{number}", SAMPLING_TEMPERATURE)
-        for number in range(1, SAMPLES + 1)
+        for number in range(1, task.team.experiment.evaluate.samples + 1)
     )
     return await vote(task, samples)
 

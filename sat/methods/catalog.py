@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from sat.core.events import Openings
 from sat.estimates.calls import (
@@ -15,16 +15,13 @@ from sat.estimates.calls import (
     conversation,
     exactly,
 )
+from sat.experiment.spec import SMOKE, Experiment
 from sat.methods import Method, baselines, deployment
 from sat.methods.smoke import smoke
 from sat.teamwork.judging import verdict_room
 from sat.teamwork.strategy import INITIAL_ROUNDS
 
-if TYPE_CHECKING:
-    from sat.experiment.spec import Experiment
-
 Need = Literal["nothing", "lead", "bank", "best_member"]
-SMOKE = "smoke"  # the method that `--smoke` adds
 SPLIT_POOLS = 0.4  # of pools, the likely share that hold more than one answer
 
 
@@ -34,37 +31,37 @@ class Description(NamedTuple):
     # The shared openings that it is charged for. Those of a `conversation` may be fresh instead.
     openings: Openings | Literal["conversation"] = "all"
     # Its calls on one problem, given those of each banked strategy's conversation.
-    estimate: Callable[["Experiment", Sequence[Amount]], Iterable[Demand]] | None = None
+    estimate: Callable[[Experiment, Sequence[Amount]], Iterable[Demand]] | None = None
     # How many turns it puts to a closing vote.
-    voters: Callable[["Experiment"], int] | None = None
+    voters: Callable[[Experiment], int] | None = None
 
-    def under(self, experiment: "Experiment") -> "Description":
+    def under(self, experiment: Experiment) -> "Description":
         """With open responses, a vote is settled by the judge, who may be the lead."""
         judged = self.voters and experiment.has_open_responses and not experiment.judge.model
         return self._replace(needs="lead") if judged and self.needs == "nothing" else self
 
-    def charged(self, experiment: "Experiment") -> Openings:
+    def charged(self, experiment: Experiment) -> Openings:
         if self.openings == "conversation":
             return "fresh" if experiment.evaluate.openings == "fresh" else "all"
         return self.openings
 
 
-def _initial(experiment: "Experiment", _: object) -> Iterator[Demand]:
+def _initial(experiment: Experiment, _: object) -> Iterator[Demand]:
     yield conversation(experiment, exactly(len(experiment.team) * INITIAL_ROUNDS))
 
 
-def _debate(experiment: "Experiment", _: object) -> Iterator[Demand]:
+def _debate(experiment: Experiment, _: object) -> Iterator[Demand]:
     size = len(experiment.team)
     turns = size * baselines.DEBATE_ROUNDS
     yield Demand(TEAM, exactly(turns), Amount((size + turns) / 2, turns))
 
 
-def _mixture(experiment: "Experiment", _: object) -> Iterator[Demand]:
+def _mixture(experiment: Experiment, _: object) -> Iterator[Demand]:
     yield Demand(LEAD, exactly(1), exactly(len(experiment.team)))
 
 
-def _samples(*_: object) -> Iterator[Demand]:
-    yield Demand(TEAM, exactly(baselines.SAMPLES), exactly(0))
+def _samples(experiment: Experiment, _: object) -> Iterator[Demand]:
+    yield Demand(TEAM, exactly(experiment.evaluate.samples), exactly(0))
 
 
 def _revisions(*_: object) -> Iterator[Demand]:
@@ -72,7 +69,7 @@ def _revisions(*_: object) -> Iterator[Demand]:
     yield Demand(TEAM, exactly(turns), Amount(turns / 2, turns))
 
 
-def _pool(experiment: "Experiment", bank: Sequence[Amount], *, by_lead: bool) -> Iterator[Demand]:
+def _pool(experiment: Experiment, bank: Sequence[Amount], *, by_lead: bool) -> Iterator[Demand]:
     evaluate = experiment.evaluate
     first = evaluate.stop_when_agreed or evaluate.stop_when_ahead or len(bank)
     if by_lead and evaluate.openings == "shared":  # an old run's forks draw them for each strategy
@@ -85,7 +82,7 @@ def _pool(experiment: "Experiment", bank: Sequence[Amount], *, by_lead: bool) ->
     yield from judging(experiment, len(bank), is_open=experiment.has_open_responses)
 
 
-def judging(experiment: "Experiment", pool: int, *, is_open: bool) -> Iterator[Demand]:
+def judging(experiment: Experiment, pool: int, *, is_open: bool) -> Iterator[Demand]:
     """Open responses all differ, and are never put to a vote."""
     judge, mode, split = [experiment.judge.model], experiment.judge.mode, is_open or SPLIT_POOLS
     if pool > 1 and (mode == "pool" or (is_open and mode == "vote")):
@@ -96,7 +93,7 @@ def judging(experiment: "Experiment", pool: int, *, is_open: bool) -> Iterator[D
         yield comparisons(judge, Amount(matches, pool - 1), "judging")
 
 
-def _everyone(experiment: "Experiment") -> int:
+def _everyone(experiment: Experiment) -> int:
     return len(experiment.team)
 
 
@@ -107,7 +104,11 @@ BUILT_IN = {
     "debate": Description(baselines.debate, "nothing", "all", _debate, _everyone),
     "mixture": Description(baselines.mixture, "lead", "all", _mixture),
     "self_consistency": Description(
-        baselines.self_consistency, "best_member", "none", _samples, lambda _: baselines.SAMPLES
+        baselines.self_consistency,
+        "best_member",
+        "none",
+        _samples,
+        lambda experiment: experiment.evaluate.samples,
     ),
     "self_reflection": Description(baselines.self_reflection, "best_member", "best", _revisions),
     "linearized": Description(deployment.linearized, "bank", "none", partial(_pool, by_lead=True)),

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from sat.core.events import TeamSkipped
 from sat.methods import Task, Turn, judge
 from sat.methods.demonstrability import draw_pair
 from sat.teamwork.conversation import Conversation, Monologue
+from sat.teamwork.grouping import by_answer
 from sat.teamwork.strategy import Strategy
 from sat.teamwork.team import Agent
-from sat.teamwork.voting import by_answer
 
 
 async def certificates(
@@ -15,8 +16,8 @@ async def certificates(
 ) -> list[Turn]:
     """The whole bank's certificates, or only the first few if a rule for stopping is met."""
     bank, evaluate = task.team.bank, task.team.experiment.evaluate
-    drawn = task.team.prompts.text("stand_in_openings", openings=evaluate.openings)
-    openings = await kind.open(task, stand_ins) if stand_ins and drawn == "shared" else ()
+    shares = evaluate.openings == "shared" and not task.team.switches.stand_ins_open_anew
+    openings = await kind.open(task, stand_ins) if stand_ins and shares else ()
 
     async def certify(strategy: Strategy) -> Turn:
         its_task = task.for_strategy(strategy.name)
@@ -37,10 +38,11 @@ async def certificates(
 
 
 async def sat(task: Task) -> Turn:
-    pool = await certificates(task)
+    skipped = task.team.experiment.evaluate.skip_when_unanimous and await _unanimous(task)
+    pool = [] if skipped else await certificates(task)
     if task.team.experiment.panel:
         await draw_pair(task, pool)
-    return await judge(task, pool)
+    return task.openings[0] if skipped else await judge(task, pool)
 
 
 async def linearized(task: Task) -> Turn:
@@ -52,10 +54,18 @@ async def homogeneous(task: Task) -> Turn:
 
 
 def _copies_of_the_lead(task: Task) -> list[Agent]:
-    return [
-        agent._replace(key=f"agent{agent.number}", twin=agent.number, model=task.lead.model)
-        for agent in task.agents
+    copies = [
+        task.lead._replace(number=number, name=name, key=f"agent{number}", twin=number)
+        for number, name, *_ in task.agents
     ]
+    return task.team.introduced(copies)
+
+
+async def _unanimous(task: Task) -> bool:
+    check = task.within("agreement").within("openings")
+    if agreed := await _agree(check, task.openings):
+        task.team.steps.note(check.path, TeamSkipped(place=task.place))
+    return agreed
 
 
 async def _agree(task: Task, pool: Sequence[Turn]) -> bool:

@@ -1,61 +1,64 @@
-"""Loading users' own methods. Only an experiment file or a flag may name the code to load."""
+"""Users' own methods. Only an experiment or a flag may name the code to load."""
 
 import inspect
-import runpy
 import sqlite3
 import traceback
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from ledger.errors import BadInput, SatError, suggest
-from ledger.files import refuse_database
+from ledger.errors import BadInput, SatError
+from sat.core.code import Code, Function, describe, load
 from sat.core.pending import Pending
+from sat.core.secrets import scrub
+from sat.core.settings import Reference
 from sat.methods import Method, Task, Turn
 
 
-def load_methods(references: Mapping[str, str], folder: Path) -> dict[str, Method]:
-    """Each reference is `FILE.py:FUNCTION`, or `FILE.py` if the function has the method's name."""
-    return {name: _load(name, reference, folder) for name, reference in references.items()}
+def load_method(name: str, reference: Reference, folder: Path) -> Code:
+    function, revision = load(f"methods.{name}", reference, folder)
+    if not inspect.iscoroutinefunction(function):
+        raise BadInput(f"methods.{name}: its function must be defined with `async def`.")
+    return Code(_explaining_faults(name, function), revision)
 
 
-def locate(key: str, reference: str, folder: Path) -> tuple[Path, str]:
-    """The file and the function that a setting such as `methods.NAME` refers to."""
-    stem, _, function = reference.partition(".py:")
-    file = folder / (f"{stem}.py" if function else reference)
-    if not file.is_file():
-        raise BadInput(f'{key}: {file} does not exist. Write "FILE.py:FUNCTION".')
-    refuse_database(file)
-    return file, function or key.partition(".")[2]
+class WatchedOpenings(Sequence[Turn]):
+    """A user's method is charged only for the openings that it reads."""
+
+    def __init__(self, openings: Sequence[Turn]) -> None:
+        self._openings = openings
+        self.members: set[str] = set()
+
+    def __len__(self) -> int:
+        return len(self._openings)
+
+    def __getitem__(self, index: int | slice) -> Any:
+        read = self._openings[index] if isinstance(index, slice) else [self._openings[index]]
+        self.members.update(turn.agent.model.name for turn in read)
+        return self._openings[index]
+
+    def __add__(self, others: list[Turn]) -> list[Turn]:
+        return [*self, *others]
+
+    def __radd__(self, others: list[Turn]) -> list[Turn]:
+        return [*others, *self]
 
 
-def _load(name: str, reference: str, folder: Path) -> Method:
-    file, function = locate(f"methods.{name}", reference, folder)
-    try:
-        namespace = runpy.run_path(str(file))
-    except (Exception, SystemExit) as error:
-        raise BadInput(f"methods.{name}: {file} failed to load: {error!r}. Mend it.") from error
-    methods: dict[str, Method] = {
-        key: value for key, value in namespace.items() if inspect.iscoroutinefunction(value)
-    }
-    if function not in methods:
-        raise BadInput(
-            f"methods.{name}: {file} has no `async def {function}`. {suggest(function, methods)}"
-        )
-    return _explaining_faults(name, methods[function])
-
-
-def _explaining_faults(name: str, method: Method) -> Method:
-    async def guarded(task: Task) -> Turn:
+def _explaining_faults(name: str, method: Function) -> Method:
+    async def guarded(task: Task) -> Any:
         try:
             return await method(task)
-        except (Pending, SatError, sqlite3.Error):
-            raise
+        except (Pending, SatError) as error:  # which the user's code may raise too
+            raise type(error)(scrub(str(error))) from None
         except (Exception, SystemExit) as error:
-            frames = traceback.extract_tb(error.__traceback__)
-            theirs = [frame for frame in frames if frame.filename == inspect.getfile(method)]
+            if isinstance(error, sqlite3.Error) and hasattr(error, "sqlite_errorcode"):
+                raise
+            _, first, *below = *traceback.extract_tb(error.__traceback__), None
+            frames = [f for f in (first, *below) if f and first and f.filename == first.filename]
+            lines = scrub("".join(traceback.format_list(frames)))
             raise BadInput(
-                f"Method {name!r} raised {error!r} at {task.path}:\n"
-                f"{''.join(traceback.format_list(theirs))}Mend it, then run again to resume."
-            ) from error
+                f"Method {name!r} raised {describe(error)} at {task.path}:\n"
+                f"{lines}Mend it, then run again to resume."
+            ) from None
 
     return guarded

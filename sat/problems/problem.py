@@ -1,10 +1,13 @@
 """One problem, whatever file or dataset it came from."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import sha256
 from typing import Literal, Protocol, cast, get_args
+
+from ledger.texts import Text, hash_of
+from sat.core.messages import Image, Message
 
 GraderName = Literal["auto", "math", "matharena", "theoremqa", "choice", "bbeh", "exact"]
 BUILT_IN_GRADERS = get_args(GraderName)
@@ -27,13 +30,36 @@ class Problem:
     other_golds: tuple[str, ...] = ()
     """Answers that are as right as `gold`."""
     row: str | None = None
-    """Every column, as JSON. It is kept only for a user's own grader."""
+    """Its columns, as JSON, without any picture's bytes."""
+    group: str | None = None
+    """Problems of one benchmark that share this are not independent."""
+    images: tuple[Image, ...] = ()
+    system: str | None = None
+    """Instructions from the benchmark or the conversation, to add to the system prompt."""
+    examples: tuple[Message, ...] = ()
+    """Worked examples, as the messages of a user and an assistant."""
+    earlier: tuple[Message, ...] = ()
+    """The turns of a conversation that come before `text`."""
 
     @property
     def statement(self) -> str:
         """The problem as models read it, with its lettered options."""
         lettered = [f"({LETTERS[i]}) {option}" for i, option in enumerate(self.options)]
         return "\n".join([self.text, "", *lettered]) if lettered else self.text
+
+    @cached_property
+    def asked(self) -> str:
+        """A hash of all that models are shown of it. Its gold and other columns play no part."""
+        statement = Text(self.statement).digest
+        shown = [image.digest for image in self.images]
+        shown += (message.fingerprint for message in self.context)
+        return (hash_of(statement + b"".join(shown)) if shown else statement).hex()
+
+    @property
+    def context(self) -> list[Message]:
+        """The messages that come before it."""
+        system = [Message("system", (Text(self.system),))] if self.system else []
+        return [*system, *self.examples, *self.earlier]
 
     @cached_property
     def without_gold(self) -> "Problem":
@@ -65,6 +91,10 @@ class Problems(Protocol):
     def train(self) -> Sequence[Problem]: ...
     @property
     def test_sizes(self) -> Mapping[str, int]: ...
+    @property
+    def left_out(self) -> Mapping[str, int]:
+        """By benchmark, the rows that could not be used."""
+
     def test(self) -> Iterator[Problem]: ...
 
 
@@ -74,6 +104,7 @@ class NoProblems:
 
     test_sizes: Mapping[str, int]
     train: Sequence[Problem] = ()
+    left_out: Mapping[str, int] = field(default_factory=dict)
 
     def test(self) -> Iterator[Problem]:
         return iter(())

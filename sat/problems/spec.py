@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from ledger.errors import suggest
-from sat.core.settings import Settings
+from sat.core.settings import NOTHING, REPLIES, Settings
 from sat.problems.datasets import BBEH_SUBTASKS, DATASETS, HUB_PREFIX, subtask_key
 from sat.problems.problem import BUILT_IN_GRADERS
 
@@ -34,24 +34,26 @@ class Columns(Settings):
 
 
 class Benchmark(Settings):
-    name: Annotated[str, Field(min_length=1)]
-    path: Annotated[str, Field(min_length=1)] | None = None
-    dataset: str | None = None
-    grader: str | None = None
-    response: Literal["short", "open"] = "short"
-    limit: Annotated[int, Field(ge=1, strict=True)] | None = None
-    columns: Columns | None = None
-    subtasks: Annotated[tuple[str, ...], Field(min_length=1)] | None = None
-    config: str | None = None
-    split: str | None = None
-    sheet: str | None = None
-    header: bool = True
-    encoding: str | None = None
-    index_from: Literal[0, 1] | None = None
-    classes: Annotated[tuple[str, ...], Field(min_length=2, max_length=26)] | None = None
+    name: Annotated[str, Field(min_length=1), NOTHING]
+    path: Annotated[Annotated[str, Field(min_length=1)] | None, NOTHING] = None
+    dataset: Annotated[str | None, NOTHING] = None
+    grader: Annotated[str | None, NOTHING] = None
+    response: Annotated[Literal["short", "open"], REPLIES] = "short"
+    limit: Annotated[Annotated[int, Field(ge=1, strict=True)] | None, NOTHING] = None
+    columns: Annotated[Columns | None, NOTHING] = None
+    subtasks: Annotated[Annotated[tuple[str, ...], Field(min_length=1)] | None, NOTHING] = None
+    config: Annotated[str | None, NOTHING] = None
+    split: Annotated[str | None, NOTHING] = None
+    sheet: Annotated[str | None, NOTHING] = None
+    header: Annotated[bool, NOTHING] = True
+    encoding: Annotated[str | None, NOTHING] = None
+    index_from: Annotated[Literal[0, 1] | None, NOTHING] = None
+    classes: Annotated[
+        Annotated[tuple[str, ...], Field(min_length=2, max_length=26)] | None, NOTHING
+    ] = None
     """What the answers 0, 1, … stand for. They become every problem's options."""
-    answer_list: Literal["any", "all"] | None = None
-    decimal: Literal[".", ","] | None = None
+    answer_list: Annotated[Literal["any", "all"] | None, NOTHING] = None
+    decimal: Annotated[Literal[".", ","] | None, NOTHING] = None
 
     @property
     def has_own_grader(self) -> bool:

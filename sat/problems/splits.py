@@ -4,7 +4,7 @@ import heapq
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -26,6 +26,7 @@ class Splits:
     test_sizes: dict[str, int]
     """The benchmarks that have test problems, in the experiment's order."""
     _spool: Spool
+    left_out: dict[str, int] = field(default_factory=dict)
 
     def __enter__(self) -> Self:
         return self

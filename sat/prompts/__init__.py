@@ -14,9 +14,10 @@ from string import Template
 
 from ledger.errors import BadInput, suggest
 from ledger.texts import Text
+from sat.core.messages import Part, Parts
+from sat.core.secrets import scrub
 
-Parts = tuple[Text, ...]
-Value = str | int | Sequence[Text]
+Value = str | int | Sequence[Part]
 
 # A prompt that leaves out one of these cannot do its job.
 ESSENTIAL = {
@@ -31,7 +32,6 @@ ESSENTIAL = {
     "conversation",
     "turns",
 }
-ALSO_OFFERED = {"draws": ("path",)}  # beyond the placeholders that the default uses
 
 
 def defaults() -> dict[str, str]:
@@ -54,7 +54,6 @@ def check_replacement(name: str, text: str, origin: str) -> None:
             f"{origin} is empty or not text. `sat prompts --out DIR` writes the defaults."
         )
     template, offered = Template(text), Template(known[name]).get_identifiers()
-    offered += ALSO_OFFERED.get(name, ())
     used = template.get_identifiers()
     unknown = [f"${placeholder}" for placeholder in used if placeholder not in offered]
     if unknown or not template.is_valid():
@@ -74,18 +73,18 @@ def wording(text: str) -> Text:
 
 
 def join(pieces: Iterable[Value]) -> Parts:
-    """Merge neighbouring plain strings, and keep each `Text` apart."""
-    parts: list[Text] = []
+    """Merge neighbouring plain strings, which users' code may have written, and scrub them."""
+    parts: list[Part] = []
     plain = ""
     for piece in pieces:
-        if type(piece) is str or type(piece) is int:
+        if isinstance(piece, str | int) and not isinstance(piece, Text):
             plain += str(piece)
             continue
         if plain:
-            parts.append(wording(plain))
+            parts.append(wording(scrub(plain)))
             plain = ""
-        parts += (piece,) if type(piece) is Text else piece  # type: ignore[arg-type]
-    return (*parts, wording(plain)) if plain else tuple(parts)
+        parts += (piece,) if isinstance(piece, Text) else piece
+    return (*parts, wording(scrub(plain))) if plain else tuple(parts)
 
 
 class Prompts:

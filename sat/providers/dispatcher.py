@@ -12,6 +12,7 @@ from typing import Protocol, Self
 from tenacity import AsyncRetrying, retry_if_exception
 
 from sat.core.pending import Pending
+from sat.core.secrets import Scrubber
 from sat.providers.exchange import Reply, Request
 from sat.providers.faults import ADAPTABLE, FATAL, TRANSIENT, Fault, strikes
 from sat.providers.model import Model, Price
@@ -22,7 +23,6 @@ from sat.providers.traffic.endpoint import Endpoint
 from sat.providers.traffic.patience import Patience
 from sat.providers.traffic.slots import Lane, Slots
 from sat.providers.wire.client import Client
-from sat.providers.wire.scrub import Scrubber
 
 _NOTICE_INTERVAL_S = 60.0
 _PATIENCE = Patience()

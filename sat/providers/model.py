@@ -1,14 +1,13 @@
 """A model as the experiment file describes it."""
 
-import operator
 import re
 from collections.abc import Iterator
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, JsonValue, field_validator, model_validator
 
-from sat.core.settings import Settings
+from sat.core.settings import ADDRESS, NOTHING, OPERATION, REPLIES, Settings
 
 ProviderName = Literal[
     "openai", "azure", "anthropic", "gemini", "deepseek", "openrouter", "together", "ollama"
@@ -92,25 +91,50 @@ class Model(Settings):
 
     model_config = ConfigDict(hide_input_in_errors=True)
 
-    name: str = Field(min_length=1)
-    model: str = Field(min_length=1)
-    provider: ProviderName | None = None
-    base_url: str | tuple[str, ...] | None = None  # several are replicas of one model
-    api: Literal["chat", "responses"] = "chat"
-    api_key_env: str | None = None
-    headers: dict[str, str] = Field(default_factory=dict)
-    headers_env: dict[str, str] = Field(default_factory=dict)  # the variable that holds each
-    query: dict[str, str] = Field(default_factory=dict)
-    temperature: float | None = Field(default=None, ge=0)
-    max_tokens: int | None = Field(default=None, ge=1)
-    context_tokens: int | None = Field(default=None, ge=1)
-    concurrency: int | None = Field(default=None, ge=1)
-    timeout_s: float | None = Field(default=None, gt=0)
-    batch: bool = False
-    # Recorded only if set, so that runs from before it existed compare as equal.
-    flex: bool = Field(default=False, exclude_if=operator.not_)
-    price: Price | None = None
-    extra: dict[str, JsonValue] = Field(default_factory=dict)
+    name: Annotated[str, NOTHING] = Field(min_length=1)
+    """What the experiment calls it."""
+    model: Annotated[str, REPLIES] = Field(min_length=1)
+    """What its provider calls it."""
+    provider: Annotated[ProviderName | None, REPLIES] = None
+    """A known provider. Leave it out for any server that speaks OpenAI's protocol."""
+    base_url: Annotated[str | tuple[str, ...] | None, ADDRESS] = None
+    """The server's address. Several addresses are replicas of one model."""
+    identity: Annotated[str | None, ADDRESS] = Field(default=None, min_length=1)
+    """Any text. It stands for the address, so the same weights on two hosts are one model."""
+    api: Annotated[Literal["chat", "responses"], OPERATION] = "chat"
+    """Which of OpenAI's protocols to use."""
+    api_key_env: Annotated[str | None, OPERATION] = None
+    """The variable that holds the key."""
+    headers: Annotated[dict[str, str], ADDRESS] = Field(default_factory=dict)
+    """Headers to send. They are recorded, so they may hold no key."""
+    headers_env: Annotated[dict[str, str], ADDRESS] = Field(default_factory=dict)
+    """For each secret header, the variable that holds its value."""
+    query: Annotated[dict[str, str], ADDRESS] = Field(default_factory=dict)
+    """Parameters to add to the address."""
+    temperature: Annotated[float | None, REPLIES] = Field(default=None, ge=0)
+    """The default is the provider's."""
+    max_tokens: Annotated[int | None, REPLIES] = Field(default=None, ge=1)
+    """The longest reply, with any reasoning."""
+    context_tokens: Annotated[int | None, REPLIES] = Field(default=None, ge=1)
+    """The size of its context window."""
+    system_role: Annotated[bool, REPLIES] = True
+    """If false, the system prompt goes into the first user message."""
+    tools: Annotated[tuple[str, ...], REPLIES] = ()
+    """The tools that it may call as a member: `python`, or names from `[tools]`."""
+    max_tool_calls: Annotated[int, REPLIES] = Field(default=10, ge=1, le=1000)
+    """The most tool calls in one turn. After that, it must answer."""
+    concurrency: Annotated[int | None, OPERATION] = Field(default=None, ge=1)
+    """The most calls to it at once."""
+    timeout_s: Annotated[float | None, OPERATION] = Field(default=None, gt=0)
+    """How long to wait for one reply."""
+    batch: Annotated[bool, OPERATION] = False
+    """Send its calls through the provider's batch service."""
+    flex: Annotated[bool, OPERATION] = False
+    """Use OpenAI's flex tier."""
+    price: Annotated[Price | None, OPERATION] = None
+    """Dollars per million tokens, where the price list lacks it."""
+    extra: Annotated[dict[str, JsonValue], REPLIES] = Field(default_factory=dict)
+    """Further fields of the request's body."""
 
     @field_validator("base_url", mode="before")
     @classmethod

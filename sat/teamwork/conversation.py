@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Self
 
-from sat.prompts import Parts
+from sat.core.messages import Parts
 from sat.teamwork.strategy import Phase, Strategy
 from sat.teamwork.task import Task
 from sat.teamwork.team import Agent

@@ -6,11 +6,11 @@ from typing import Annotated
 from sat.core.events import CertificateSubmitted, Match, PoolJudged, Review, Ruling
 from sat.prompts import Value, join
 from sat.teamwork.forms import Among, Form, Words, at_most
+from sat.teamwork.grouping import Groups, by_answer
 from sat.teamwork.preference import compare
 from sat.teamwork.structured import ask_for
 from sat.teamwork.task import Task
 from sat.teamwork.turn import Turn
-from sat.teamwork.voting import Groups, by_answer
 
 
 class Critique(Form):

@@ -8,8 +8,8 @@ from sat.core.events import Graded
 from sat.core.pending import Faulted
 from sat.grading.own import MAX_FEEDBACK_CHARS, RUBRIC_PREFIX, OwnGrader
 from sat.teamwork.forms import Form, Words, at_most
+from sat.teamwork.position import Position
 from sat.teamwork.structured import SHORT_REPLY_TOKENS, ask_for
-from sat.teamwork.task import Task
 
 
 class Grade(Form):
@@ -19,7 +19,7 @@ class Grade(Form):
     correct: bool
 
 
-async def ask_grade(task: Task, grader: OwnGrader, reply: Text) -> Graded:
+async def ask_grade(task: Position, grader: OwnGrader, reply: Text) -> Graded:
     """An unusable grade is pending. It stays on the record, so the next session asks afresh."""
     team, problem = task.team, task.problem
     golds = filter(None, (problem.gold, *problem.other_golds))

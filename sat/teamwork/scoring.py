@@ -1,6 +1,6 @@
 """Solving, then scoring. Only learning, the choice of a member and the panel read the scores."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from ledger.texts import Text
 from sat.core.events import Graded
@@ -8,10 +8,9 @@ from sat.core.pending import Pending, in_turn
 from sat.effects.grading import RunGrader, Score
 from sat.grading.own import OwnGrader
 from sat.grading.reasoning import without_reasoning
+from sat.teamwork.model_grading import ask_grade
+from sat.teamwork.position import Position
 from sat.teamwork.turn import Turn
-
-if TYPE_CHECKING:
-    from sat.teamwork.task import Task
 
 READ_BY_RESULTS = ("opening", "certificate")  # A user's grader is dear, and scores only these.
 
@@ -19,7 +18,7 @@ READ_BY_RESULTS = ("opening", "certificate")  # A user's grader is dear, and sco
 class Scoresheet:
     """Gathers what is said inside an `async with` block, and scores it when the block ends."""
 
-    def __init__(self, task: "Task", earlier: "Scoresheet | None" = None) -> None:
+    def __init__(self, task: Position, earlier: "Scoresheet | None" = None) -> None:
         self._steps, self._problem = task.team.steps, task.problem
         self._own = task.team.experiment.graders.get(task.problem.grader)
         # A copy: the task will hold this sheet, and a cycle would keep its replies in memory.
@@ -58,15 +57,15 @@ class Scoresheet:
         return bool(self.grades[turn.path].correct)
 
 
-async def _score_by(grader: OwnGrader, task: "Task", turn: Turn, path: str) -> Graded:
+async def _score_by(grader: OwnGrader, task: Position, turn: Turn, path: str) -> Graded:
     """A user's grader is given the whole reply, or what a method put in place of its answer."""
-    from sat.teamwork.model_grading import ask_grade  # which needs `Task`, as `Task` needs this
-
     team, problem = task.team, task.problem
     said = "" if turn.text is team.prompts.no_reply else without_reasoning(turn.text)
     reply = Text((said if turn.answer == turn.stated else turn.answer or "").strip())
     if reply and grader.function:
-        effect = RunGrader(problem, path, reply, grader.pass_at, team.code.get(problem.grader))
+        effect = RunGrader(
+            problem, path, reply, grader.pass_at, team.grader_code.get(problem.grader)
+        )
         return (await team.steps.perform(f"{path}/grade", effect)).event
     graded = Graded(inputs=None, correct=False)
     if reply:

@@ -9,17 +9,18 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from pydantic import ValidationError
 
 from sat.core.events import ReplyReceived, ReplyUnusable
+from sat.core.messages import Finish, Image, Message, Part, Parts, as_text
 from sat.core.places import Place
-from sat.effects.ask import Message
-from sat.prompts import Parts, Prompts
-from sat.providers.exchange import Finish
+from sat.prompts import Prompts
+from sat.providers.exchange import Request
 from sat.providers.model import Model
 from sat.teamwork.forms import Form, Offers, schema_of
-from sat.teamwork.task import Task
+from sat.teamwork.position import Position
 
 F = TypeVar("F", bound=Form)
 SHORT_REPLY_TOKENS = 600  # room for a reason and a conclusion
 CHARS_PER_TOKEN = 3  # cautious for prose, about right for mathematics
+IMAGE_TOKENS = 1500  # about what providers count for a picture of a megapixel
 OBJECT_START = re.compile(r'\{\s*"')
 MOST_STARTS = 20
 TYPES = {"string": "string", "int": "integer", "bool": "boolean", "list": "array"}
@@ -34,12 +35,17 @@ class Parsed(NamedTuple, Generic[F]):
     reply: ReplyReceived  # the last one, which is at `path`
 
 
-def estimate_tokens(texts: Iterable[str]) -> int:
-    return sum(map(len, texts)) // CHARS_PER_TOKEN
+def estimate_tokens(parts: Iterable[str | Part]) -> int:
+    def chars(part: str | Part) -> int:
+        if isinstance(part, Image):
+            return IMAGE_TOKENS * CHARS_PER_TOKEN
+        return len(part if isinstance(part, str) else as_text(part))
+
+    return sum(map(chars, parts)) // CHARS_PER_TOKEN
 
 
 async def ask_for(
-    form: type[F], task: Task, model: Model, prompt: Parts, room: int, **offers: Any
+    form: type[F], task: Position, model: Model, prompt: Parts, room: int, **offers: Any
 ) -> Parsed[F]:
     """`room` is how many tokens a full reply may take."""
     prompts, offers = task.team.prompts, {**form.offers, **offers}
@@ -47,7 +53,7 @@ async def ask_for(
     first = Place(kind=schema.name)
     for step, place in (schema.name, first), (f"{schema.name}/repair", first | {"repair": True}):
         path, limit = task.claim(step), _limit(model, messages, room)
-        ask = task.asking(step, place, model, messages, model.temperature, limit, schema)
+        ask = task.asking(step, place, Request(model, messages, model.temperature, limit, schema))
         reply, (text, *_) = await task.team.steps.perform(path, ask)
         parsed = parse(form, offers, text, reply.finish, prompts)
         if not isinstance(parsed, str):

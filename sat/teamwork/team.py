@@ -1,22 +1,26 @@
 """The team, and what has been settled about it so far in a run."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass
+from itertools import starmap
+from typing import Any, NamedTuple, Protocol, get_args
 
 from sat.core.draws import draw
+from sat.core.events import Switches
 from sat.core.fingerprints import model_identity, twins
+from sat.core.messages import Message
 from sat.core.pending import Unsettled
 from sat.core.places import Stage, segment
 from sat.core.steps import Steps
-from sat.effects.ask import Message
+from sat.experiment.spec import Experiment
 from sat.grading.own import GraderCode
-from sat.prompts import Prompts
+from sat.prompts import Prompts, join
+from sat.providers.exchange import ToolDefinition
 from sat.providers.model import Model
 from sat.teamwork.strategy import Strategy
-
-if TYPE_CHECKING:
-    from sat.experiment.spec import Experiment
+from sat.tools.tool import Tool
 
 
 class Agent(NamedTuple):
@@ -27,14 +31,21 @@ class Agent(NamedTuple):
     key: str  # what paths call it
     twin: int  # how many earlier seats have the same model
     model: Model
+    tools: tuple[ToolDefinition, ...] = ()
+    who_has_tools: str = ""  # what it is told of the whole team's
 
 
-def system_message(experiment: "Experiment", prompts: Prompts) -> Message:
-    guidance = f"\n\n{experiment.guidance}" if experiment.guidance else ""
-    return Message("system", prompts("system", guidance=guidance))
+class ModelEndpoint(Protocol):
+    """Where a user's own client of OpenAI's protocol reaches the experiment's models."""
+
+    @property
+    def base_url(self) -> str: ...
+
+    @property
+    def api_key(self) -> str: ...
 
 
-def _seeds(experiment: "Experiment") -> dict[Stage, int]:
+def _seeds(experiment: Experiment) -> dict[Stage, int]:
     """By stage. `learn.seed` is mixed with the run's, so that two seeds still share nothing."""
     seeds = dict.fromkeys(get_args(Stage), seed := experiment.seed)
     if experiment.learn and experiment.learn.seed not in (None, seed):
@@ -42,33 +53,57 @@ def _seeds(experiment: "Experiment") -> dict[Stage, int]:
     return seeds
 
 
+@dataclass
 class Team:
     """Whatever needs a lead, bank or best member stays pending until that has been chosen."""
 
-    def __init__(
-        self,
-        experiment: "Experiment",
-        prompts: Prompts,
-        steps: Steps,
-        code: Mapping[str, GraderCode],
-    ) -> None:
-        self.experiment = experiment
-        self.prompts = prompts
-        self.steps = steps
-        self.code = code  # of the Python graders, which a replay lacks
+    experiment: Experiment
+    prompts: Prompts
+    steps: Steps
+    switches: Switches
+    tools: Mapping[str, Sequence[ToolDefinition]]  # by the name that members list
+    # A replay has no code for tools or graders, and needs none.
+    tool_code: Mapping[str, Tool]  # by the name that models call
+    grader_code: Mapping[str, GraderCode]
+    open_endpoint: Callable[[Any], AbstractAsyncContextManager[ModelEndpoint]]  # for a `Task`
+
+    def __post_init__(self) -> None:
+        experiment = self.experiment
         models = {name: model.model_dump() for name, model in experiment.all_models.items()}
         self.identities = {name: model_identity(model) for name, model in models.items()}
         self.twins = dict(zip(models, twins([*models.values()]), strict=True))
-        self.agents = [
-            Agent(number, prompts.agent(number), segment(model.name), self.twins[model.name], model)
-            for number, model in enumerate(experiment.team)
-        ]
+        self.agents = self.introduced([*starmap(self._agent, enumerate(experiment.team))])
         self.seeds = _seeds(experiment)
-        self.system = system_message(experiment, prompts)
+
         self.chosen_lead: Agent | None = None
         self.frozen_bank: Sequence[Strategy] | None = None
         self.best_members: dict[str, Agent] = {}
         self.pairs: dict[tuple[str, str, int], tuple[str, str] | None] = {}  # for the panel
+
+    def _agent(self, number: int, model: Model) -> Agent:
+        tools = tuple(tool for name in model.tools for tool in self.tools[name])
+        name, twin = self.prompts.agent(number), self.twins[model.name]
+        return Agent(number, name, segment(model.name), twin, model, tools)
+
+    def introduced(self, agents: Sequence[Agent]) -> list[Agent]:
+        """The agents, each told who among them has which tools."""
+        holders = (
+            self.prompts.text(
+                "has_tools" if agent.tools else "has_no_tools",
+                agent=agent.name,
+                tools=", ".join(tool.name for tool in agent.tools),
+            )
+            for agent in agents
+        )
+        told = ""
+        if any(agent.tools for agent in agents):
+            told = self.prompts.text("who_has_tools", holders=" ".join(holders))
+        return [agent._replace(who_has_tools=told) for agent in agents]
+
+    def system(self, agent: Agent, of_problem: str | None) -> Message:
+        guidance = f"\n\n{self.experiment.guidance}" if self.experiment.guidance else ""
+        further = (f"\n\n{note}" for note in (agent.who_has_tools, of_problem) if note)
+        return Message("system", join([self.prompts("system", guidance=guidance), *further]))
 
     @property
     def lead(self) -> Agent:

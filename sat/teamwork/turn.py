@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ledger.texts import Text
-from sat.prompts import Parts, join
-from sat.providers.exchange import Finish
+from sat.core.messages import Finish, Message, Parts, Quotation, ToolCall, ToolResult
+from sat.prompts import join
 from sat.teamwork.team import Agent
 
 
@@ -21,6 +21,20 @@ class Turn(NamedTuple):
     kind: str = "turn"
     strategy: str | None = None
     sample: str = ""  # its path, without the names of its problem and its speaker
+    exchange: tuple[Message, ...] = ()  # its tool calls and their results, then the reply itself
+
+    @property
+    def as_messages(self) -> tuple[Message, ...]:
+        """The turn as its speaker remembers it. A method may have replaced its text."""
+        if self.exchange and self.exchange[-1].parts[0] is self.text:
+            return self.exchange
+        return (Message("assistant", join([self.text])),)
+
+    @property
+    def tool_uses(self) -> list[tuple[ToolCall, ToolResult]]:
+        parts = [part for message in self.exchange for part in message.parts]
+        calls = [part for part in parts if isinstance(part, ToolCall)]
+        return [*zip(calls, (part for part in parts if isinstance(part, ToolResult)), strict=True)]
 
 
 def quote(turns: Iterable[Turn]) -> Parts:
@@ -28,5 +42,5 @@ def quote(turns: Iterable[Turn]) -> Parts:
     pieces: list[str] = []
     for turn in turns:
         gap = "\n\n" if pieces else ""
-        pieces += (f"{gap}{turn.agent.name}:\n", turn.text)
+        pieces += (f"{gap}{turn.agent.name}:\n", Quotation.of(turn.text, turn.agent.number))
     return join(pieces)

@@ -119,7 +119,8 @@ def test_cutting_a_message_into_other_parts_breaks_no_old_run(tmp_path):
         shutil.copytree(ROOT / package, tmp_path / package)
     file = tmp_path / "sat/teamwork/turn.py"
     before, after = 'name}:\\n"', 'name}", Text(":"), "\\n"'
-    assert before in (text := file.read_text(encoding="utf-8"))
+    text = file.read_text(encoding="utf-8")
+    assert before in text
     file.write_text(text.replace(before, after), encoding="utf-8")
 
     program = f"""import replays, replays.extract, ledger.bundles, ledger.store, pathlib

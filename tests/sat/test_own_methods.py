@@ -69,7 +69,7 @@ def test_changed_code_cannot_pass_off_old_replies_as_its_own(critic):
             "await task.solve(task.lead, 'x'); return await task.solve(task.lead, 'x')",
             "no other step",
         ),
-        ("return 'an answer'", "must return the Turn"),
+        ("return 7", "must return text"),
         ("return {}['oops']", 'critic.py", line 2'),
         ("return (", "failed to load"),
     ],

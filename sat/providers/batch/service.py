@@ -9,6 +9,7 @@ from typing import IO, Any, ClassVar, Literal, NamedTuple
 
 import httpx
 
+from sat.core.secrets import Scrubber
 from sat.providers.exchange import Reply, Request
 from sat.providers.faults import Fault
 from sat.providers.model import Model
@@ -25,7 +26,6 @@ from sat.providers.wire.network import (
 )
 from sat.providers.wire.replies import MALFORMED, Decoder, error_in, parse
 from sat.providers.wire.requests import Encoded, Encoder
-from sat.providers.wire.scrub import Scrubber
 
 # `crowded`: turned away whole, for its size or a full queue. `unsent`: it never arrived.
 Ending = Literal["completed", "failed", "expired", "cancelled", "crowded", "unsent"]

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from sat.providers.exchange import Finish, Request
+from sat.core.messages import Finish
+from sat.providers.exchange import Request
 from sat.providers.wire.format import (
     Draft,
     Json,
@@ -47,7 +48,9 @@ class Anthropic(WireFormat):
             body["output_config"] = {
                 "format": {"type": "json_schema", "schema": request.schema.body}
             }
-        elif not (self.batched or request.last):  # a write costs extra, so someone must read it
+        elif not (
+            self.batched or request.caching.last
+        ):  # a write costs extra, so someone must read it
             body["cache_control"] = {"type": "ephemeral"}
         return body
 
@@ -55,7 +58,7 @@ class Anthropic(WireFormat):
         """A batch needs entries that last an hour, and those cost so much to write that only what
         conversations share is read often enough to pay.
         """
-        ends = [request.shared_chars] if self.batched else cached_ends(request)
+        ends = [request.caching.shared_chars] if self.batched else cached_ends(request)
         mark = given(type="ephemeral", ttl="1h" if self.batched else None)
         return marked(request, ends, "text", {"cache_control": mark})
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
-from sat.providers.exchange import Finish, Request, Schema
+from sat.core.messages import Finish
+from sat.providers.exchange import Request, Schema
 from sat.providers.faults import Reason
 from sat.providers.wire.errors import ErrorInReply
 from sat.providers.wire.format import (

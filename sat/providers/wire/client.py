@@ -11,6 +11,7 @@ import httpx
 import orjson
 from httpx_sse import EventSource
 
+from sat.core.secrets import Scrubber
 from sat.providers.catalog import ignores_temperature
 from sat.providers.exchange import Reply, Request
 from sat.providers.faults import TRANSIENT, Fault
@@ -30,7 +31,6 @@ from sat.providers.wire.network import (
 from sat.providers.wire.ollama import FINGERPRINT, Ollama
 from sat.providers.wire.replies import MALFORMED, Decoder, error_in, parse
 from sat.providers.wire.requests import Encoded, Encoder
-from sat.providers.wire.scrub import Scrubber
 
 HEADERS = {
     "content-type": "application/json",
@@ -123,7 +123,7 @@ class Client:
         draft.temperature_dropped = encoded.temperature_dropped or (
             request.temperature is not None and ignores_temperature(str(draft.model))
         )
-        return self._decoder.reply(draft, request.messages)
+        return self._decoder.reply(draft, [(m.role, m.text) for m in request.messages])
 
     def _url(self, address: str) -> httpx.URL:
         return httpx.URL(address).copy_merge_params(self._model.query)

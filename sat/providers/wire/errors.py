@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
-from sat.providers.exchange import Finish
+from sat.core.messages import Finish
 from sat.providers.faults import Fault, Reason
 
 _OUTCOMES: dict[Finish, str] = {

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple
 
+from sat.core.messages import Finish, Role
 from sat.providers.catalog import Provider
-from sat.providers.exchange import Finish, Request, Role
+from sat.providers.exchange import Request
 from sat.providers.faults import Reason
 
 Json = dict[str, Any]
@@ -87,7 +88,9 @@ class WireFormat(ABC):
 
 def cache_hints(provider: Provider, request: Request) -> Json:
     """OpenAI caches by itself, once told which calls belong together and which nothing follows."""
-    unfollowed = (request.schema or request.last) and provider.bills_cache_writes(request.model)
+    unfollowed = (request.schema or request.caching.last) and provider.bills_cache_writes(
+        request.model
+    )
     keyed = provider.with_cache_key and not request.schema
     return given(
         prompt_cache_key=f"{request.thread:08x}" if keyed else None,
@@ -98,7 +101,7 @@ def cache_hints(provider: Provider, request: Request) -> Json:
 def openai_messages(provider: Provider, request: Request, block: str) -> list[Json]:
     """A model that is billed for cache writes matches a prefix only where it was marked."""
     if not provider.bills_cache_writes(request.model):
-        return [{"role": role, "content": text} for role, text in request.messages]
+        return [{"role": m.role, "content": m.text} for m in request.messages]
     mark = {"prompt_cache_breakpoint": {"mode": "explicit"}}
     return marked(request, cached_ends(request), block, mark)
 
@@ -108,14 +111,14 @@ def cached_ends(request: Request) -> set[int]:
 
     Any other turn is cached whole, and so finds the previous one by itself.
     """
-    earlier = request.messages[:-2] if request.last else ()
-    return {request.shared_chars, sum(len(text) for _, text in earlier)}
+    earlier = request.messages[:-2] if request.caching.last else ()
+    return {request.caching.shared_chars, sum(len(message.text) for message in earlier)}
 
 
 def marked(request: Request, ends: Collection[int], block: str, mark: Json) -> list[Json]:
     """The messages, cut into blocks so that one with `mark` ends after each of these many chars."""
     messages, start = [], 0
-    for role, text in request.messages:
+    for role, text in ((m.role, m.text) for m in request.messages):
         cuts = sorted(end - start for end in ends if 0 < end - start <= len(text))
         blocks = [{"type": block, "text": text[a:b], **mark} for a, b in pairwise([0, *cuts])]
         if cuts and cuts[-1] < len(text):
@@ -127,8 +130,9 @@ def marked(request: Request, ends: Collection[int], block: str, mark: Json) -> l
 
 def split_system(request: Request) -> tuple[str | None, list[tuple[Role, str]]]:
     """The system prompt and the turns, for formats that keep them apart."""
-    role, text = request.messages[0]
-    return (text, request.messages[1:]) if role == "system" else (None, request.messages)
+    messages = [(m.role, m.text) for m in request.messages]
+    role, text = messages[0]
+    return (text, messages[1:]) if role == "system" else (None, messages)
 
 
 def count(value: object) -> int | None:

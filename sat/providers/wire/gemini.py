@@ -7,7 +7,8 @@ from urllib.parse import quote
 
 import orjson
 
-from sat.providers.exchange import Finish, Request
+from sat.core.messages import Finish
+from sat.providers.exchange import Request
 from sat.providers.faults import Reason
 from sat.providers.wire.format import Draft, Json, Usage, WireFormat, count, given, split_system
 

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from sat.providers.exchange import Finish, Request
+from sat.core.messages import Finish
+from sat.providers.exchange import Request
 from sat.providers.wire.format import Draft, Json, Usage, WireFormat, count, given
 
 FINGERPRINT = "fp_ollama"  # on every reply from the compatible endpoint
@@ -18,7 +19,7 @@ class Ollama(WireFormat):
     def body(self, request: Request, *, stream: bool) -> Json:
         return given(
             model=request.model.model,
-            messages=[{"role": role, "content": text} for role, text in request.messages],
+            messages=[{"role": m.role, "content": m.text} for m in request.messages],
             format=request.schema and request.schema.body,
             options=given(
                 temperature=request.temperature,

@@ -7,14 +7,15 @@ from dataclasses import replace
 
 import orjson
 
-from sat.providers.exchange import Finish, Reply, Role
+from sat.core.messages import Finish, Role
+from sat.core.secrets import Scrubber
+from sat.providers.exchange import Reply
 from sat.providers.faults import Fault
 from sat.providers.model import Model, Price
 from sat.providers.prices import cost_usd, direct_price
 from sat.providers.wire.errors import ErrorInReply, fault_of, message_of, outcome_of
 from sat.providers.wire.format import Draft, Json, Usage, WireFormat
 from sat.providers.wire.network import MAX_REPLY_BYTES, Oversized
-from sat.providers.wire.scrub import Scrubber
 
 # What reading a body raises when it is not JSON, or not in the expected shape.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from sat.providers.exchange import Finish, Request
+from sat.core.messages import Finish
+from sat.providers.exchange import Request
 from sat.providers.faults import Reason
 from sat.providers.wire.errors import ErrorInReply
 from sat.providers.wire.format import (

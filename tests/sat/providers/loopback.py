@@ -10,9 +10,11 @@ from typing import Any
 
 from aiohttp import web
 
+from ledger.texts import Text
+from sat.core.messages import Message
 from sat.core.pending import Pending
 from sat.providers.dispatcher import Dispatcher
-from sat.providers.exchange import Reply, Request
+from sat.providers.exchange import Caching, Reply, Request
 from sat.providers.model import Model
 from sat.providers.prices import find_prices
 from sat.providers.traffic.patience import Patience
@@ -160,13 +162,19 @@ class Rig:
             "temperature": model.temperature,
             "max_tokens": model.max_tokens,
         }
-        request = Request(model, **(defaults | fields))
+        request = request_of(model, **(defaults | fields))
         try:
             reply = await self.dispatcher.call(request, self.journal, priority)
         except Pending as pending:
             return pending
         self.journal.replies.append(reply)
         return reply
+
+
+def request_of(model, messages, shared_chars=0, last=False, **fields):
+    """A message may be given as its role and its text."""
+    whole = [Message(m[0], (Text(m[1]),)) if isinstance(m, tuple) else m for m in messages]
+    return Request(model, whole, caching=Caching(shared_chars, last), **fields)
 
 
 def model_at(server: Server, **keys: Any) -> Model:

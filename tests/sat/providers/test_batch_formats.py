@@ -6,12 +6,13 @@ import json
 
 import pytest
 
+from sat.core.secrets import Scrubber
 from sat.providers.batch import SERVICES
-from sat.providers.exchange import Request, Schema
+from sat.providers.exchange import Schema
 from sat.providers.model import Model
 from sat.providers.prices import batch_price
-from sat.providers.wire.scrub import Scrubber
 from tests.hosted import Hosted, unspooled
+from tests.sat.providers.loopback import request_of
 
 SYSTEM, QUESTION, TEXT = "Be brief.", "What is 2 + 2?", "4\u2028it is"
 LABEL, ID = "sat-0", "sat-0-7"
@@ -31,7 +32,7 @@ def ours(hosted, provider, **keys):
     async def scenario():
         model = Model(**hosted.member("a", provider, batch=True, **keys))
         service = SERVICES[provider](model, Scrubber([]))
-        request = Request(model, [("system", SYSTEM), ("user", QUESTION)], max_tokens=100)
+        request = request_of(model, [("system", SYSTEM), ("user", QUESTION)], max_tokens=100)
         line = service.line(ID, service.encode(request).body)
         id = await service.submit(LABEL, io.BytesIO(line + b"\n"))
         (result,) = [each async for each in service.results(await service.ended(id))]
@@ -139,7 +140,7 @@ def test_batch_prices(keys, rates):
 def test_what_conversations_share_is_marked_for_the_cache_and_what_stands_alone_is_not(hosted):
     def sent(provider, *turns, **fields):
         model = Model(**hosted.member("a", provider, model="gpt-6-luna", batch=True))
-        request = Request(model, [("user", QUESTION), *turns], **fields)
+        request = request_of(model, [("user", QUESTION), *turns], **fields)
         return json.loads(SERVICES[provider](model, Scrubber([])).encode(request).body)
 
     later, alone = [("assistant", "4"), ("user", "Sure?")], {"schema": Schema("audit", {})}

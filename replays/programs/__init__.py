@@ -1,0 +1,1 @@
+"""Agent programs that call their models through OpenAI's protocol."""

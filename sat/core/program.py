@@ -1,0 +1,21 @@
+"""What a run does. An experiment, a stream of questions and a labelling are each a program."""
+
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+from sat.estimates.calls import Demand
+from sat.providers.model import Model
+from sat.teamwork.strategy import Strategy
+from sat.teamwork.team import Team
+
+
+class Program(Protocol):
+    @property
+    def models(self) -> list[Model]:
+        """Those that it may call, and that therefore need keys and prices."""
+
+    def estimate(self, learned: Sequence[Strategy] | None = None) -> Iterator[Demand]:
+        """The calls that it is expected to make. Pass a `learned` bank once that is known."""
+
+    async def run(self, team: Team) -> None:
+        """Do all that can be done. Raises `Pending` at the end if any step has no outcome."""

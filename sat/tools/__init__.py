@@ -1,0 +1,5 @@
+"""Tools that members may call. The names here are those that users' own code needs."""
+
+from sat.tools.tool import ToolError
+
+__all__ = ["ToolError"]
