@@ -15,7 +15,7 @@ from replays.plan.traffic import Traffic
 from replays.recording.setup import Setup
 from sat.core.places import LEARNING, Stage
 from sat.display import dollars
-from sat.estimates.calls import Demand
+from sat.estimates.calls import CallEstimate
 from sat.providers.model import Price
 from sat.providers.prices import batch_price, cost_usd, direct_price
 
@@ -75,7 +75,11 @@ def priced(setups: Sequence[Setup], reuses: Sequence[Reuse], pilot: Pilot | None
 
 
 def _lines(
-    setup: Setup, reuse: Reuse, pilot: Pilot | None, bought: list[Demand], shared: list[Demand]
+    setup: Setup,
+    reuse: Reuse,
+    pilot: Pilot | None,
+    bought: list[CallEstimate],
+    shared: list[CallEstimate],
 ) -> list[Line]:
     tariff, futures = _Tariff(setup), scenarios(setup, reuse, pilot)
     chances = [future.chance for future in futures]

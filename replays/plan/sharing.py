@@ -13,7 +13,7 @@ from ledger.sweeps import canonical
 from replays.recording.setup import Setup
 from sat.core.fingerprints import twins
 from sat.core.places import LEARNING
-from sat.estimates.calls import Demand, exactly
+from sat.estimates.calls import CallEstimate, exactly
 from sat.experiment.changes import result_settings
 from sat.problems.problem import Problem
 from sat.teamwork.strategy import Strategy
@@ -21,13 +21,13 @@ from sat.teamwork.strategy import Strategy
 
 def divide(
     setups: Sequence[Setup], banks: Sequence[Sequence[Strategy] | None]
-) -> list[tuple[list[Demand], list[Demand]]]:
+) -> list[tuple[list[CallEstimate], list[CallEstimate]]]:
     """For each cell, the calls that it buys, and those that another cell buys for it."""
-    claims: dict[str, dict[int, list[Demand]]] = defaultdict(lambda: defaultdict(list))
+    claims: dict[str, dict[int, list[CallEstimate]]] = defaultdict(lambda: defaultdict(list))
     for cell, (setup, bank) in enumerate(zip(setups, banks, strict=True)):
         for key, demand in _keyed(setup, bank):
             claims[key][cell].append(demand)
-    shares: list[tuple[list[Demand], list[Demand]]] = [([], []) for _ in setups]
+    shares: list[tuple[list[CallEstimate], list[CallEstimate]]] = [([], []) for _ in setups]
     for by_cell in claims.values():
         buyer = max(by_cell, key=lambda cell: _size(by_cell[cell]))
         for cell, demands in by_cell.items():
@@ -35,11 +35,11 @@ def divide(
     return shares
 
 
-def _size(demands: Sequence[Demand]) -> tuple[int, float]:
+def _size(demands: Sequence[CallEstimate]) -> tuple[int, float]:
     return sum(d.calls.most for d in demands), sum(d.calls.likely for d in demands)
 
 
-def _keyed(setup: Setup, bank: Sequence[Strategy] | None) -> Iterator[tuple[str, Demand]]:
+def _keyed(setup: Setup, bank: Sequence[Strategy] | None) -> Iterator[tuple[str, CallEstimate]]:
     """Each demand, with all that decides its requests. Openings go by member, not by roster."""
     experiment = setup.experiment
     settings = result_settings(experiment, moved=False)
@@ -58,7 +58,7 @@ def _keyed(setup: Setup, bank: Sequence[Strategy] | None) -> Iterator[tuple[str,
             yield canonical([common, tests, member | {"name": twin}]), own
 
 
-def _decisive(setup: Setup, settings: dict[str, Any], demand: Demand) -> list[Any]:
+def _decisive(setup: Setup, settings: dict[str, Any], demand: CallEstimate) -> list[Any]:
     method, learn = setup.methods.get(demand.method), settings["learn"] or {}
     banked = method is None or method.needs == "bank"
     pooled = demand.stage in ("judging", "demonstrability")

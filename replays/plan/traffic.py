@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from replays.recording.setup import Setup
 from sat.core.places import Stage
-from sat.estimates.calls import Demand
+from sat.estimates.calls import CallEstimate
 from sat.experiment.spec import Experiment
 from sat.providers.model import Model
 from sat.teamwork.strategy import Strategy
@@ -85,6 +85,6 @@ def expected_traffic(
     return dict(traffic)
 
 
-def _candidates(experiment: Experiment, demand: Demand) -> Sequence[Model]:
+def _candidates(experiment: Experiment, demand: CallEstimate) -> Sequence[Model]:
     names = [name or experiment.lead for name in demand.who or ()]
     return [experiment.all_models[name] for name in names if name] or experiment.team

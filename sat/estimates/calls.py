@@ -32,7 +32,7 @@ TEAM = None  # as `who`: any member
 LEAD = (None,)
 
 
-class Demand(NamedTuple):
+class CallEstimate(NamedTuple):
     """Calls of one kind, the replies that each prompt quotes, and any room that each reply gets."""
 
     who: Sequence[str | None] | None
@@ -43,12 +43,17 @@ class Demand(NamedTuple):
     method: str = ""
 
 
-def comparisons(who: Sequence[str | None], pairs: Amount, stage: Stage) -> Demand:
+def comparisons(who: Sequence[str | None], pairs: Amount, stage: Stage) -> CallEstimate:
     calls = pairs.times(exactly(2)).times(STRUCTURED)
-    return Demand(who, calls, Amount(2, 3), SHORT_REPLY_TOKENS, stage)
+    return CallEstimate(who, calls, Amount(2, 3), SHORT_REPLY_TOKENS, stage)
 
 
-def conversation(experiment: Experiment, turns: Amount) -> Demand:
+def conversation(experiment: Experiment, turns: Amount) -> CallEstimate:
     size = len(experiment.team)
     openings = size if experiment.evaluate.openings == "fresh" else 0
-    return Demand(TEAM, turns.plus(openings), Amount(size + turns.likely / 2, size + turns.most))
+    return CallEstimate(
+        TEAM, turns.plus(openings), Amount(size + turns.likely / 2, size + turns.most)
+    )
+
+
+Demand = CallEstimate

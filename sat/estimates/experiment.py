@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from sat.estimates.calls import STRUCTURED, TEAM, Amount, Demand, comparisons, exactly
+from sat.estimates.calls import STRUCTURED, TEAM, Amount, CallEstimate, comparisons, exactly
 from sat.estimates.learning import learning, trial_counts, unlearned_bank
 from sat.experiment.spec import Experiment
 from sat.methods.catalog import SPLIT_POOLS, Description, judging
@@ -11,17 +11,17 @@ from sat.teamwork.strategy import Strategy
 from sat.teamwork.structured import SHORT_REPLY_TOKENS
 
 
-def demands(
+def experiment_calls(
     experiment: Experiment,
     problems: Problems,
     methods: Mapping[str, Description],
     bank: Sequence[Strategy] | None,
-) -> Iterator[Demand]:
+) -> Iterator[CallEstimate]:
     """Pass `bank` once it is known. Users' own methods cannot be foreseen, and are left out."""
     tests = sum(problems.test_sizes.values())
     answers = tests * experiment.evaluate.repeats
     openings = exactly(len(experiment.team) * (len(problems.train) + answers))
-    yield Demand(TEAM, openings, exactly(0), stage="opening", method="opening")
+    yield CallEstimate(TEAM, openings, exactly(0), stage="opening", method="opening")
     if experiment.learning:
         yield from learning(experiment, experiment.learning)
     conversations = bank_calls(experiment, bank)
@@ -37,7 +37,7 @@ def demands(
 
 def _for_own_graders(
     experiment: Experiment, problems: Problems, methods: Mapping[str, Description], bank: int
-) -> Iterator[Demand]:
+) -> Iterator[CallEstimate]:
     """The grades that models give, and the judging that stands in for votes on open responses."""
     size, learn = len(experiment.team), experiment.learn
     fresh = size * (experiment.evaluate.openings == "fresh")
@@ -62,7 +62,7 @@ def _for_own_graders(
                 grades += (count.times(exactly(1 + fresh)) for count in trial_counts(learn))
         for count in grades if grader.model else ():
             calls = count.times(STRUCTURED)
-            yield Demand(
+            yield CallEstimate(
                 [grader.model], calls, Amount(1, 2), SHORT_REPLY_TOKENS, "grading", "grading"
             )
 
@@ -72,3 +72,6 @@ def bank_calls(experiment: Experiment, bank: Sequence[Strategy] | None) -> list[
     if bank is None and experiment.learning:
         return unlearned_bank(len(experiment.team), experiment.learning)
     return [exactly(strategy.turns + 1) for strategy in bank or ()]
+
+
+demands = experiment_calls

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sat.core.places import Stage
-from sat.estimates.calls import STRUCTURED, Amount, Demand, comparisons, conversation, exactly
+from sat.estimates.calls import STRUCTURED, Amount, CallEstimate, comparisons, conversation, exactly
 from sat.experiment.spec import Experiment, Learn
 from sat.learning.reflection import TOKENS_PER_CANDIDATE
 from sat.teamwork.strategy import INITIAL_ROUNDS
@@ -23,19 +23,19 @@ def unlearned_bank(size: int, learn: Learn) -> list[Amount]:
     return [_mutation(size, learn).times(Amount(filled, 1))] * most
 
 
-def learning(experiment: Experiment, learn: Learn) -> Iterator[Demand]:
+def learning(experiment: Experiment, learn: Learn) -> Iterator[CallEstimate]:
     size, problems = len(experiment.team), learn.size
 
-    def trials(stage: Stage, count: Amount, turns: Amount) -> Iterator[Demand]:
+    def trials(stage: Stage, count: Amount, turns: Amount) -> Iterator[CallEstimate]:
         one = conversation(experiment, turns)
         yield one._replace(calls=count.times(one.calls), stage=stage, method="trial")
         if learn.objective == "demonstrable":
             right = count.times(Amount(SOLVED, 1))
             yield comparisons([experiment.judge.model], right, stage)._replace(method="trial")
 
-    def reflector(count: int, quotes: Amount, room: int) -> Demand:
+    def reflector(count: int, quotes: Amount, room: int) -> CallEstimate:
         calls = exactly(count).times(STRUCTURED)
-        return Demand([learn.reflector], calls, quotes, room, "learning", "reflection")
+        return CallEstimate([learn.reflector], calls, quotes, room, "learning", "reflection")
 
     initial, mutated, selecting = trial_counts(learn)
     yield from trials("learning", initial, exactly(size * INITIAL_ROUNDS + 1))

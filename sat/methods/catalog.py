@@ -10,7 +10,7 @@ from sat.estimates.calls import (
     STRUCTURED,
     TEAM,
     Amount,
-    Demand,
+    CallEstimate,
     comparisons,
     conversation,
     exactly,
@@ -31,7 +31,7 @@ class Description(NamedTuple):
     # The shared openings that it is charged for. Those of a `conversation` may be fresh instead.
     openings: Openings | Literal["conversation"] = "all"
     # Its calls on one problem, given those of each banked strategy's conversation.
-    estimate: Callable[[Experiment, Sequence[Amount]], Iterable[Demand]] | None = None
+    estimate: Callable[[Experiment, Sequence[Amount]], Iterable[CallEstimate]] | None = None
     # How many turns it puts to a closing vote.
     voters: Callable[[Experiment], int] | None = None
 
@@ -46,35 +46,37 @@ class Description(NamedTuple):
         return self.openings
 
 
-def _initial(experiment: Experiment, _: object) -> Iterator[Demand]:
+def _initial(experiment: Experiment, _: object) -> Iterator[CallEstimate]:
     yield conversation(experiment, exactly(len(experiment.team) * INITIAL_ROUNDS))
 
 
-def _debate(experiment: Experiment, _: object) -> Iterator[Demand]:
+def _debate(experiment: Experiment, _: object) -> Iterator[CallEstimate]:
     size = len(experiment.team)
     turns = size * baselines.DEBATE_ROUNDS
-    yield Demand(TEAM, exactly(turns), Amount((size + turns) / 2, turns))
+    yield CallEstimate(TEAM, exactly(turns), Amount((size + turns) / 2, turns))
 
 
-def _mixture(experiment: Experiment, _: object) -> Iterator[Demand]:
-    yield Demand(LEAD, exactly(1), exactly(len(experiment.team)))
+def _mixture(experiment: Experiment, _: object) -> Iterator[CallEstimate]:
+    yield CallEstimate(LEAD, exactly(1), exactly(len(experiment.team)))
 
 
-def _samples(experiment: Experiment, _: object) -> Iterator[Demand]:
-    yield Demand(TEAM, exactly(experiment.evaluate.samples), exactly(0))
+def _samples(experiment: Experiment, _: object) -> Iterator[CallEstimate]:
+    yield CallEstimate(TEAM, exactly(experiment.evaluate.samples), exactly(0))
 
 
-def _revisions(*_: object) -> Iterator[Demand]:
+def _revisions(*_: object) -> Iterator[CallEstimate]:
     turns = baselines.REVISIONS
-    yield Demand(TEAM, exactly(turns), Amount(turns / 2, turns))
+    yield CallEstimate(TEAM, exactly(turns), Amount(turns / 2, turns))
 
 
-def _pool(experiment: Experiment, bank: Sequence[Amount], *, by_lead: bool) -> Iterator[Demand]:
+def _pool(
+    experiment: Experiment, bank: Sequence[Amount], *, by_lead: bool
+) -> Iterator[CallEstimate]:
     evaluate = experiment.evaluate
     first = evaluate.stop_when_agreed or evaluate.stop_when_ahead or len(bank)
     if by_lead and evaluate.openings == "shared":  # an old run's forks draw them for each strategy
         size = len(experiment.team)
-        yield Demand(LEAD, Amount(size, size * len(bank)), exactly(0))
+        yield CallEstimate(LEAD, Amount(size, size * len(bank)), exactly(0))
     for rank, turns in enumerate(bank):
         one = conversation(experiment, turns)
         calls = one.calls.times(Amount(1 if rank < first else SPLIT_POOLS, 1))
@@ -82,12 +84,12 @@ def _pool(experiment: Experiment, bank: Sequence[Amount], *, by_lead: bool) -> I
     yield from judging(experiment, len(bank), is_open=experiment.has_open_responses)
 
 
-def judging(experiment: Experiment, pool: int, *, is_open: bool) -> Iterator[Demand]:
+def judging(experiment: Experiment, pool: int, *, is_open: bool) -> Iterator[CallEstimate]:
     """Open responses all differ, and are never put to a vote."""
     judge, mode, split = [experiment.judge.model], experiment.judge.mode, is_open or SPLIT_POOLS
     if pool > 1 and (mode == "pool" or (is_open and mode == "vote")):
         verdicts = STRUCTURED.times(Amount(split, 1))
-        yield Demand(judge, verdicts, Amount(pool, pool + 1), verdict_room(pool), "judging")
+        yield CallEstimate(judge, verdicts, Amount(pool, pool + 1), verdict_room(pool), "judging")
     elif pool > 1 and mode == "tournament":
         matches = pool - 1 if is_open else SPLIT_POOLS * min(pool - 1, 1.5)
         yield comparisons(judge, Amount(matches, pool - 1), "judging")
