@@ -22,6 +22,15 @@ def chance(*keys):
     return int.from_bytes(sha256(repr(keys).encode()).digest()[:6]) / 2**48
 
 
+def parts_of(message):
+    content = message.get("content") or ""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def text_of(message):
+    return "".join(part.get("text", "") for part in parts_of(message))
+
+
 @dataclass
 class Asked:
     body: dict
@@ -32,11 +41,29 @@ class Asked:
 
     @property
     def text(self):
-        return "\n".join(message["content"] for message in self.body["messages"])
+        return "\n".join(map(text_of, self.body["messages"]))
 
     @property
     def last(self):
-        return self.body["messages"][-1]["content"]
+        return text_of(self.body["messages"][-1])
+
+    @property
+    def images(self):
+        """The data URL of each picture."""
+        parts = (part for message in self.body["messages"] for part in parts_of(message))
+        return [part["image_url"]["url"] for part in parts if part["type"] == "image_url"]
+
+    @property
+    def tools(self):
+        """The names of the tools that the model may call now."""
+        offered = [] if self.body.get("tool_choice") == "none" else self.body.get("tools", [])
+        return [tool["function"]["name"] for tool in offered]
+
+    @property
+    def results(self):
+        """What the model's tools have just returned. It is empty when a turn begins."""
+        latest = itertools.takewhile(lambda m: m["role"] == "tool", self.body["messages"][::-1])
+        return [text_of(message) for message in latest][::-1]
 
     @property
     def kind(self):
@@ -75,6 +102,28 @@ class Cut:
 class Thought:
     reasoning: str
     text: str
+
+
+@dataclass
+class Call:
+    """A reply that calls a tool. A list is parallel calls. Text arguments go as written."""
+
+    name: str
+    arguments: dict | str
+
+
+def using(tool, arguments):
+    """A script in which whoever has the tool calls it once a turn, and answers with its result.
+
+    `arguments` is a function of the request.
+    """
+
+    def script(asked):
+        if asked.results:
+            return f"The tool says so.\nAnswer: {asked.results[-1].strip()}"
+        return Call(tool, arguments(asked)) if tool in asked.tools else None
+
+    return script
 
 
 def solve(asked, skill=0.6):
@@ -220,10 +269,16 @@ class Handler(BaseHTTPRequestHandler):
 def wire(reply, asked):
     if isinstance(reply, Status):
         return reply.code, {"error": {"message": reply.message}}
-    finish = "length" if isinstance(reply, Cut) else "stop"
-    text = reply.text if isinstance(reply, Cut | Thought) else reply
-    text = text if isinstance(text, str) else json.dumps(text)
-    message = {"role": "assistant", "content": text}
+    if isinstance(reply, Call):
+        reply = [reply]
+    if isinstance(reply, list) and reply and isinstance(reply[0], Call):
+        calls = [wire_call(call, asked.chance(n)) for n, call in enumerate(reply)]
+        finish, text = "tool_calls", json.dumps(calls)
+        message = {"role": "assistant", "content": None, "tool_calls": calls}
+    else:
+        finish = "length" if isinstance(reply, Cut) else "stop"
+        text = as_text(reply.text if isinstance(reply, Cut | Thought) else reply)
+        message = {"role": "assistant", "content": text}
     if isinstance(reply, Thought):
         message["reasoning_content"] = reply.reasoning
     return 200, {
@@ -231,3 +286,12 @@ def wire(reply, asked):
         "choices": [{"message": message, "finish_reason": finish}],
         "usage": {"prompt_tokens": len(asked.text) // 4, "completion_tokens": len(text) // 4},
     }
+
+
+def wire_call(call, draw):
+    function = {"name": call.name, "arguments": as_text(call.arguments)}
+    return {"id": f"call_{int(draw * 2**32):08x}", "type": "function", "function": function}
+
+
+def as_text(value):
+    return value if isinstance(value, str) else json.dumps(value)

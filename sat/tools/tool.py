@@ -1,12 +1,11 @@
 """What every kind of tool offers to a turn."""
 
+import asyncio
+from collections.abc import Awaitable
 from typing import NamedTuple, Protocol
 
+from sat.core.pending import Faulted
 from sat.providers.exchange import ToolDefinition
-
-
-class ToolError(Exception):
-    """Raise this in a tool to send the model an error that it may recover from."""
 
 
 class ToolOutput(NamedTuple):
@@ -28,3 +27,16 @@ class Tool(Protocol):
 
     async def call(self, arguments: str) -> ToolOutput:
         """`arguments` is JSON from a model. Raises `Faulted` if the call must be tried again."""
+
+
+async def answer_within(
+    seconds: float | None, tool: str, call: Awaitable[ToolOutput]
+) -> ToolOutput:
+    """A tool that hangs may be waiting on an outage, so its call stays pending."""
+    try:
+        return await asyncio.wait_for(call, seconds)
+    except TimeoutError:
+        raise Faulted(
+            f"The tool {tool!r} gave no result within {seconds:g} s. Mend it, or raise "
+            "tool_timeout_s, then run again."
+        ) from None
