@@ -21,8 +21,12 @@ from queries.store.cache import RunCache, cache_root
 from queries.store.catalog import mentioned_in, needs_texts, public_views, sources_of, views
 from queries.store.staging import literal
 from queries.tables import Table
+from sat.core.events import ProblemAdded
 from sat.core.long_answers import OPENING, in_full
+from sat.core.stored_problems import stored_problem
+from sat.core.upcasting import upcast
 from sat.display import to_stderr
+from sat.problems.problem import Problem
 from sat.runs import chosen_run, chosen_runs, labellings, start_of
 
 Record = dict[str, Any]
@@ -33,7 +37,11 @@ UNLIMITED = "set memory_limit = '80%'"  # DuckDB's own default
 THREADS = 4
 # These are read run by run, and a view over many runs would open every run's file each time.
 ASKED_OFTEN = {"head", "setup", "oracle", "costs", "accuracy", "scores", "demonstrability"}
-LONG_TEXTS = {"messages", "requests", "certificates", "distillation"}
+LONG_TEXTS = {"messages", "requests", "certificates", "distillation", "tool_calls"}
+# SQLite answers `typeof` without reading a picture's bytes.
+TEXT = """
+    select iif(typeof(text) = 'blob', '[picture ' || lower(hex(substr(hash, 1, 4))) || ']', text)
+    from texts where id = ?"""
 
 
 class Reader:
@@ -68,6 +76,18 @@ class Reader:
 
     def column(self, query: str, /, **values: Any) -> list[Any]:
         return [value for row in self.rows(query, **values) for value in row.values()]
+
+    def problem(self, benchmark: str, id: str) -> Problem:
+        """One of the first run's problems, with its pictures, system text and earlier turns."""
+        run = self.runs[0]
+        [seq] = self.column(
+            "select seq from problem_added where (run, benchmark, id) = ($run, $benchmark, $id)",
+            run=run.name,
+            benchmark=benchmark,
+            id=id,
+        )
+        [row] = upcast(run, run.rows(start=seq, end=seq))
+        return stored_problem(ProblemAdded.model_validate_json(row.payload), run.contents(row))
 
     def table(self, query: str) -> Table:
         """A user's query. Its rows are fetched as they are printed."""
@@ -174,7 +194,7 @@ class Reader:
 
         def texts_of(ids: list[int]) -> str:
             with turn:
-                return "".join([run.text(id) for id in ids])
+                return "".join([run.db.execute(TEXT, (id,)).fetchone()[0] for id in ids])
 
         def stood_for(answer: str) -> str:
             with turn:

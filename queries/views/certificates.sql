@@ -20,4 +20,4 @@ select
     pools.answer, pools.correct, chosen, position, defects, review, path,
     text_of(text_id) as text, pools.pool
 from pools
-join received on path = turn
+join replies on path = turn

@@ -8,10 +8,11 @@
 --   repeat: from 0
 --   method: the method; or opening (shared by all), trial, reflection, grading or panel
 --   strategy: the strategy being followed or audited
---   kind: opening, turn, summary, certificate, mutations, audit, verdict, preference or grade
+--   kind: opening, turn, summary or certificate; mutations, audit, verdict, preference or grade
+--     for a structured reply; call for a program's call to a model, and output for its result
 --   phase: from 1; 0 for an opening
 --   round: from 1
---   member: who spoke
+--   member: who spoke; null for an output
 --   text: the reply
 --   reasoning: what the model thought first, where the provider returns it
 --   answer: the final answer that the turn states, if any
@@ -28,7 +29,7 @@ with quartered as (
 )
 select
     seq, path, split, benchmark, problem, repeat, method, strategy, kind, phase, round, member,
-    text_of(text_id) as text, text_of(reasoning_id) as reasoning, answer,
+    text_of(text_id) as text, nullif(text_of(reasoning_id), '') as reasoning, answer,
     if(answer is null and not correct, null, correct) as correct,
     seat, pool, score, feedback, edited
 from quartered

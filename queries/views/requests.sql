@@ -2,17 +2,21 @@
 -- Grain: one row per (path, position).
 --   path: the step
 --   position: the message's place in the request, from 0
---   role: system, user or assistant
---   text: the message
+--   role: system, user, assistant or tool
+--   text: the message. A picture is a stand-in, and a tool's call or result is JSON
 -- Every attempt at a step sends the same request, so any one stands for them all.
 with sent as (
-    select path, any_value(messages) as messages, any_value(text_ids) as text_ids
+    select
+        path,
+        any_value(messages) as messages, any_value(text_ids) as text_ids, any_value(kinds) as kinds
     from request_sent
     group by path
 ),
 shapes as (
     select
-        path, text_ids,
+        path,
+        -- The provider's own form of a reply only repeats the other parts.
+        [if(kinds[i::integer - 1] = 'provider_turn', null, id) for id, i in text_ids] as text_ids,
         [message[1] for message in messages] as roles,
         [message[2]::integer for message in messages] as sizes
     from sent
@@ -31,5 +35,5 @@ sliced as (
         text_ids[skipped + 1:skipped + sizes[position + 1]] as ids
     from spans
 )
-select path, position, role, texts_of(ids) as text
+select path, position, role, texts_of([id for id in ids if id is not null]) as text
 from sliced

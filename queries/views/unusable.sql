@@ -6,12 +6,12 @@
 --   unusable: how many; a structured reply counts only if its repair failed too
 --   replies: all of that kind by that member, repairs aside
 with asked as (
-    select member, kind, finish, calls from usage where not repair
+    select member, kind, finish, calls - calls_for_tools as calls from usage where not repair
 ),
 spoiled as (
     select member, kind, finish as cause, calls
     from asked
-    where kind = 'turn' and finish not in ('stop', 'other')
+    where kind = 'turn' and finish not in ('stop', 'other') and calls > 0
     union all
     select member, place.kind, if(finish in ('stop', 'other'), 'malformed', finish), 1
     from reply_unusable

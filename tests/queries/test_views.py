@@ -28,7 +28,8 @@ def test_a_view_has_the_columns_and_grain_that_its_header_states(db, view):
         f"select count(*), count(distinct ({grain})) from {view.name}"
     ).fetchall()
     assert rows == keys
-    assert rows or view.name in ("failures", "unusable", "sweeps", "labels", "batches", "steps")
+    empty = ("failures", "unusable", "sweeps", "labels", "batches", "steps", "tool_calls")
+    assert rows or view.name in empty
 
 
 ANSWERS = st.lists(st.sampled_from([0, 0, 1, 2, None]), min_size=3, max_size=3)  # 0 is right

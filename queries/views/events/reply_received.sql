@@ -8,7 +8,7 @@ with stored as (
         "reasoning_tokens": "bigint", "cost_usd": "double", "latency_ms": "bigint",
         "served_by": "varchar", "request_id": "varchar", "system_fingerprint": "varchar",
         "temperature_dropped": "boolean", "reused": "boolean", "reused_from": "varchar",
-        "edited": "boolean"
+        "edited": "boolean", "tool_calls": "integer", "follows": "varchar"
     }'))
     from log
     where type = 'ReplyReceived'
@@ -18,6 +18,7 @@ select * replace (
     coalesce(latency_ms, 0) as latency_ms,
     coalesce(temperature_dropped, false) as temperature_dropped,
     coalesce(reused, false) as reused,
-    coalesce(edited, false) as edited
+    coalesce(edited, false) as edited,
+    coalesce(tool_calls, 0) as tool_calls
 )
 from stored

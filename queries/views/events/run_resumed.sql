@@ -3,6 +3,7 @@
 with stored as (
     select seq, path, unnest(from_json(payload, '{
         "experiment": "json", "prices": "json", "versions": "json", "at": "bigint", "reuse": "boolean",
+        "revisions": "map(varchar, varchar)",
         "parent": {"name": "varchar", "seq": "bigint", "digest": "varchar", "reusable": ["varchar"],
             "edited": ["varchar"], "redone": ["varchar"]}
     }'))

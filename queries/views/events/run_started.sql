@@ -3,6 +3,7 @@
 with stored as (
     select seq, path, unnest(from_json(payload, '{
         "experiment": "json", "prices": "json", "versions": "json", "at": "bigint", "reuse": "boolean",
+        "revisions": "map(varchar, varchar)",
         "parent": {"name": "varchar", "seq": "bigint", "digest": "varchar", "reusable": ["varchar"],
             "edited": ["varchar"], "redone": ["varchar"]},
         "kind": "varchar", "about": "varchar", "prompts": "map(varchar, varchar)",
@@ -14,12 +15,22 @@ with stored as (
             "limit": "bigint", "source": {"name": "varchar", "seq": "bigint", "digest": "varchar",
                 "edited": ["varchar"], "redone": ["varchar"]},
             "conversations": "bigint"
-        }
+        },
+        "switches": {
+            "draws_by": "varchar", "stand_ins_open_anew": "boolean", "notes_openings_read": "boolean"
+        },
+        "tools": "json", "starting_bank": "json", "left_out": "map(varchar, bigint)",
+        "shard": ["integer"]
     }'))
     from log
     where type = 'RunStarted'
 )
 select * replace (
-    coalesce(reuse, false) as reuse
+    coalesce(reuse, false) as reuse,
+    {
+        draws_by: coalesce(switches.draws_by, 'text'),
+        stand_ins_open_anew: coalesce(switches.stand_ins_open_anew, false),
+        notes_openings_read: coalesce(switches.notes_openings_read, true)
+    } as switches
 )
 from stored

@@ -16,7 +16,7 @@ with spoken as (
             and coalesce(openings_by_method[method], 'all') = 'none') as is_shared
     from replies
     cross join (select openings_by_method from setup)
-    where seat is not null
+    where seat is not null or kind in ('call', 'output')
 ),
 own as (
     select
@@ -24,10 +24,14 @@ own as (
         list(turn order by moment, seat, len(path), path) as turns,
         bool_or(kind = 'opening') as opened_afresh,
         bool_or(edited) as edited,
-        sum(output_tokens) as output_tokens
+        coalesce(sum(output_tokens), 0) as output_tokens
     from spoken
     where not is_shared
     group by split, benchmark, problem, repeat, method, strategy
+),
+openings_read as (
+    select place.benchmark, place.problem, place.repeat, place.method, openings_read as members
+    from answer_given
 ),
 shared as (
     select
@@ -38,10 +42,13 @@ shared as (
     from own
     join spoken using (benchmark, problem, repeat)
     left join (select benchmark, member as best_member from best_member_chosen) using (benchmark)
+    left join openings_read on (openings_read.benchmark, openings_read.problem, openings_read.repeat, openings_read.method)
+        = (own.benchmark, own.problem, own.repeat, own.method)
     where is_shared and not opened_afresh
         and case coalesce(openings_by_method[own.method], 'all')
             when 'all' then spoken.method = 'opening'
             when 'best' then spoken.method = 'opening' and member = best_member
+            when 'read' then spoken.method = 'opening' and member in openings_read.members
             when 'none' then spoken.method = own.method
         end
     group by all

@@ -1,9 +1,11 @@
 -- Which teammates' replies had a member been sent, when it changed its answer?
 -- Grain: one row per (path, position, speaker).
--- A request holds each reply that it quotes as a part of its own. Members may say the very same
--- words, so where the part before ends in a speaker's name, that decides.
+-- A request holds each reply that it quotes as a part of its own, and records the speaker's seat.
+-- A user's method may pass on a reply's bare text. It then counts for everyone who said it.
 with sent as (
-    select path, any_value(messages) as messages, any_value(text_ids) as text_ids
+    select
+        path,
+        any_value(messages) as messages, any_value(text_ids) as text_ids, any_value(quoted) as quoted
     from request_sent
     semi join changes using (path)
     group by path
@@ -12,30 +14,14 @@ parts as (
     select
         path,
         unnest(text_ids) as text_id,
-        unnest(list_prepend(null, text_ids)) as before_id,
         unnest(flatten([repeat([message[1]], message[2]::integer) for message in messages])) as role,
-        generate_subscripts(text_ids, 1) as position
+        unnest(range(len(text_ids))) as position,
+        unnest([quoted[index::integer] for index in range(len(text_ids))]) as quoted_seat
     from sent
-),
-quoted as (
-    select distinct parts.path, position, before_id, said.seat as speaker, said.answer, said.correct
-    from parts
-    join changes using (path)
-    join replies as said using (benchmark, problem, repeat, text_id)
-    where role = 'user' and said.seat is not null and said.seq < changes.seq
-        and said.method in (changes.method, 'opening')
-),
-headings as (
-    select before_id, seat as named
-    from (select before_id, text_of(before_id) as heading from (select distinct before_id from quoted))
-    cross join (select unnest(range(len(team))) as seat from setup)
-    cross join run_started
-    where ends_with(
-        heading, regexp_replace(prompts['agent'], '\$\{?number\}?', seat::varchar) || e':\n'
-    )
 )
-select path, position, speaker, answer, correct
-from quoted
+select distinct parts.path, position, said.seat as speaker, said.answer, said.correct
+from parts
 join changes using (path)
-left join headings using (before_id)
-where speaker != seat and speaker = coalesce(named, speaker)
+join replies as said using (benchmark, problem, repeat, text_id)
+where role = 'user' and said.seat = coalesce(quoted_seat, said.seat) and said.seat != changes.seat
+    and said.seq < changes.seq and said.method in (changes.method, 'opening')

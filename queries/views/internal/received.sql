@@ -1,4 +1,4 @@
--- Every reply with its place and usage. Without the grade that `replies` adds, it needs no join.
+-- Every answered call, with its place and usage. A turn that uses tools has several.
 -- Grain: one row per (path).
 select
     seq, path,
@@ -7,5 +7,5 @@ select
     place.seat, place.repair,
     stage, member, "at", finish, detail, input_tokens, cached_tokens, output_tokens,
     reasoning_tokens, cost_usd, latency_ms, served_by, temperature_dropped, reused, reused_from,
-    edited, text_ids[1] as text_id, text_ids[2] as reasoning_id
+    edited, tool_calls, follows, text_ids[1] as text_id, text_ids[2] as reasoning_id
 from reply_received

@@ -5,6 +5,7 @@ select
     split, benchmark, problem, repeat, method, stage, member,
     if(seat is null, kind, 'turn') as kind, repair, finish, served_by,
     count(*) as calls,
+    count(*) filter (tool_calls > 0 and seat is not null) as calls_for_tools,
     sum(input_tokens)::bigint as input_tokens,
     sum(cached_tokens)::bigint as cached_tokens,
     sum(output_tokens)::bigint as output_tokens,
