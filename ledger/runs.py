@@ -116,6 +116,11 @@ class Run:
     def contents(self, row: Row) -> list[Content]:
         return list(map(self.content, row.text_ids))
 
+    def digests(self, row: Row) -> list[bytes]:
+        """The hashes of an event's texts, without reading those."""
+        query = "select hash from texts where id = ?"
+        return [self.db.execute(query, (id,)).fetchone()[0] for id in row.text_ids]
+
     def text_with_hash(self, hash: bytes) -> str | None:
         found = self.db.execute("select text from texts where hash = ?", (hash,)).fetchone()
         return found[0] if found else None

@@ -119,7 +119,10 @@ class Marks(NamedTuple):
 
     @classmethod
     def of(cls, run: Run) -> "Marks":
-        start = start_of(run)
+        return cls.in_start(start_of(run))
+
+    @classmethod
+    def in_start(cls, start: Json) -> "Marks":
         own = {"edited": start.get("edits", ()), "redone": start.get("redo", ())}
         labelled = start.get("labelling", {}).get("source", {})
         bearers = start.get("parent", {}), labelled, start.get("bank", {}), own

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from ledger.runs import COLUMNS, PAGE, Row, Run
-from replays.engine.codec import E, decode
+from sat.core.codec import E, decode
 from sat.core.upcasting import is_current, stored_as, upcast
 
 READ_AHEAD = 20_000  # outcomes: a few times what a run has in progress at once

@@ -6,7 +6,7 @@ from typing import Any
 from ledger.group_commit import Appender
 from ledger.runs import Run
 from ledger.texts import Content
-from replays.engine.codec import entry
+from sat.core.codec import entry
 from sat.core.steps import Event
 
 

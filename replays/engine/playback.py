@@ -6,9 +6,9 @@ from ledger.errors import CheckFailed
 from ledger.runs import Row
 from ledger.texts import Content, Text
 from replays.engine import Source
-from replays.engine.codec import decode, entry
 from replays.engine.history import History
 from replays.engine.journal import LedgerJournal
+from sat.core.codec import decode, entry
 from sat.core.steps import Effect, Event, Outcome, R, Remark
 
 

@@ -16,11 +16,11 @@ from ledger.runs import Row, Run
 from ledger.store import Ledger
 from ledger.sweeps import canonical
 from ledger.texts import Blob, Content, Text
-from replays.engine.codec import decode, entry
 from replays.engine.history import History
 from replays.recording.setup import OwnCode, Setup
 from replays.reuse.edits import Edits
 from sat.banks import Bank
+from sat.core.codec import decode, entry
 from sat.core.events import (
     BankFrozen,
     ConversationAdded,

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from ledger.chain import verify_event
 from ledger.runs import Row, Run
 from replays.engine import Source
-from replays.engine.codec import decode
 from replays.engine.journal import Journal
 from replays.engine.live import Live, LiveStep
 from replays.reuse.library import Holder, Library
 from replays.reuse.parents import Inheritance
+from sat.core.codec import decode
 from sat.core.pending import Pending
 from sat.core.steps import Effect, Loan, Outcome, R, Services
 from sat.effects.ask import Ask

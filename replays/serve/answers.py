@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ledger.runs import Run
-from replays.engine.codec import decode
 from replays.outcomes import RunOutcome
+from sat.core.codec import decode
 from sat.core.events import AnswerGiven, CertificateSubmitted, ReplyReceived, VoteHeld
 from sat.core.messages import Finish
 from sat.core.places import QUESTIONS, problem_path

@@ -8,11 +8,11 @@ from pathlib import Path
 from ledger.errors import BadInput, suggest
 from ledger.store import reading
 from ledger.texts import hash_of
-from replays.engine.codec import decode
 from replays.recording.prepare import load_code, read_bank, read_prompts
 from replays.recording.record import Recording
 from replays.recording.setup import Setup
 from sat.banks import Bank
+from sat.core.codec import decode
 from sat.core.events import BestMemberChosen, LeadChosen
 from sat.core.places import QUESTIONS, segment
 from sat.display import to_stderr

@@ -23,7 +23,7 @@ from sat.core.places import numbered, spoken
 Json = dict[str, Any]
 VERSION = 3
 # The kinds of event that version 3 reshaped. Version 2 stored all others as they are today.
-_CHANGED_IN_3 = frozenset({"RunStarted", "RequestSent"})
+_CHANGED_IN_3 = frozenset({"RunStarted", "RunResumed", "RequestSent"})
 
 # What version 1 had in its code.
 _SETTINGS = {"max_unusable": 1.0}
@@ -139,7 +139,9 @@ class Upcaster:
             ) from None
 
     def _from_version_2(self, type: str, event: Json, row: Row) -> None:
-        """It kept two switches among the prompts, and did not record who was quoted."""
+        """It kept switches among the prompts, revisions among the versions, and no quotations."""
+        if type in ("RunStarted", "RunResumed"):
+            event["revisions"] = _revisions(event["experiment"], event["versions"])
         if type == "RunStarted":
             draws, stand_ins = (event["prompts"].pop(n, "") for n in ("draws", "stand_in_openings"))
             event["switches"] = {
@@ -331,3 +333,14 @@ def _hearing(path: str, steps: list[str]) -> Json:
 def _settings(experiment: Json) -> Json:
     lists = {key: [old | entry for entry in experiment[key]] for key, old in _IN_LISTS.items()}
     return _SETTINGS | experiment | lists
+
+
+def _revisions(experiment: Json, versions: Json) -> dict[str, str]:
+    """Only graders had one. A method's place stands in, which no revision of today equals."""
+    graders = (each.rpartition(":") for each in versions.get("graders", "").split()[1:])
+    used = experiment["evaluate"]["methods"]
+    return {f"graders.{name}": revision for name, _, revision in graders} | {
+        f"methods.{name}": f"unrecorded, in {reference}"
+        for name, reference in experiment.get("methods", {}).items()
+        if name in used
+    }

@@ -192,6 +192,8 @@ class Experiment(Settings):
         Field(default_factory=dict)
     )
     """Your own tools, each as "FILE.py:FUNCTION" or an `mcp` server."""
+    tool_timeout_s: Annotated[float, Field(gt=0, le=86_400), OPERATION] = 60
+    """How long one call of your own tool or of an MCP server may take."""
     sandbox: Annotated[Sandbox, REPLIES] = Field(default_factory=Sandbox)
     """Where code that models write is run."""
     graders: Annotated[dict[str, OwnGrader], SCORES] = Field(default_factory=dict)
