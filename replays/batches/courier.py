@@ -171,7 +171,7 @@ class Courier:
         ask = self.backlog.ask(call, service.model)
         dropped = intent.temperature_dropped and ask.request.temperature is not None
         try:
-            reply = service.reply(result, temperature_dropped=dropped)
+            reply = service.reply(result, ask.request, temperature_dropped=dropped)
         except Fault as fault:
             mended = (
                 fault.reason in ADAPTABLE

@@ -67,8 +67,8 @@ class Queue(Source):
         raise Pending("It waits for a batch.")
 
     def _enqueue(self, path: str, ask: Ask, service: BatchService) -> bool:
-        size = len(service.encode(ask.request).body)
-        worst_usd = reservation_usd(service.price, size, ask.request.max_tokens)
+        tokens = service.encode(ask.request).most_input_tokens
+        worst_usd = reservation_usd(service.price, tokens, ask.request.max_tokens)
         if worst_usd and not self._affords(worst_usd):
             self._wave.short_of_money = True
             return False

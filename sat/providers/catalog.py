@@ -9,6 +9,9 @@ from sat.providers.model import Model, ProviderName
 
 _LENGTHS = frozenset({"maxLength"})
 _COUNTS = frozenset({"minItems", "maxItems"})
+_RANGES = frozenset(
+    {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength"}
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +27,9 @@ class Provider:
     max_tokens_field: str = "max_tokens"
     with_cache_key: bool = False
     streams: bool = True  # whether a reply that may be long is streamed
-    structured: Literal["json_schema", "json_object"] = "json_schema"
+    json_mode_only: bool = False  # it can be asked for JSON, but not for a schema
     unsupported_keywords: frozenset[str] = frozenset()  # of JSON Schema
+    closes_objects: bool = False  # whether a schema must forbid further properties
     defaults: Mapping[str, Any] = field(default_factory=dict)  # body fields sent with every call
     # Patterns for the models that differ, matched at the start of the name.
     without_temperature: str | None = None
@@ -71,7 +75,8 @@ PROVIDERS: dict[ProviderName, Provider] = {
         "ANTHROPIC_API_KEY",
         wire="anthropic",
         price_list="anthropic",
-        unsupported_keywords=_LENGTHS | _COUNTS,
+        unsupported_keywords=_LENGTHS | _COUNTS | _RANGES,
+        closes_objects=True,
         without_temperature=r".",
         without_schema=r"claude-3|claude-(sonnet|opus)-4(-0|-1)?(-\d{8})?$",
         retired=r"claude-[23]|claude-(sonnet|opus)-4(-0|-1|-5)?(-\d{8})?$",
@@ -90,7 +95,7 @@ PROVIDERS: dict[ProviderName, Provider] = {
         "https://api.deepseek.com",
         "DEEPSEEK_API_KEY",
         price_list="deepseek",
-        structured="json_object",
+        json_mode_only=True,
         retired=r"deepseek-(chat|reasoner|v4-flash)$",
     ),
     "openrouter": Provider(

@@ -168,7 +168,7 @@ class Dispatcher:
         self, route: _Route, request: Request, witness: Witness, priority: int
     ) -> Reply:
         encoded = route.client.encode(request)
-        worst_usd = reservation_usd(route.price, len(encoded.body), request.max_tokens)
+        worst_usd = reservation_usd(route.price, encoded.most_input_tokens, request.max_tokens)
         reserved_usd, spent_usd = worst_usd or 0.0, 0.0
         await self._slots.acquire(route.lane, priority, reserved_usd)
         try:

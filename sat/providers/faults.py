@@ -19,6 +19,9 @@ Reason = Literal[
     "streaming",
     "no_upstream",
     "wrong_api",
+    "no_pictures",
+    "no_tools",
+    "no_system_role",
     "bad_key",
     "no_credit",
     "unknown_model",
@@ -35,6 +38,7 @@ ADAPTABLE: frozenset[Reason] = frozenset({"temperature", "max_tokens", "streamin
 # Every other call to the same endpoint would fail too.
 FATAL: frozenset[Reason] = frozenset(
     {"bad_key", "no_credit", "unknown_model", "wrong_api", "redirected", "certificate"}
+    | {"no_pictures", "no_tools", "no_system_role"}
 )
 
 _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
@@ -55,6 +59,15 @@ _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
         "Raise the model's price, or set extra.provider.require_parameters = false",
     ),
     "wrong_api": ("is served only by the Responses API", 'Set api = "responses" on the model'),
+    "no_pictures": (
+        "accepts no pictures",
+        "Every member and the judge must see a problem's pictures, so name a model that can",
+    ),
+    "no_tools": (
+        "cannot call tools",
+        "Turn on tool calling in its server, or remove `tools` from the model",
+    ),
+    "no_system_role": ("accepts no system message", "Set system_role = false on the model"),
     "bad_key": ("refuses access", "{key_advice}, then resume"),
     "no_credit": ("has no credit or quota left", "Top up the account or wait, then resume"),
     "unknown_model": ("was not found", "Check model and base_url, and that the server has it"),

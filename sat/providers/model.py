@@ -191,7 +191,7 @@ class Model(Settings):
         for field, value in extra.items():
             nested = value if _plain(field) in _SETTINGS_TABLES and isinstance(value, dict) else ()
             for name in (field, *nested):
-                if advice := _RESERVED.get(_plain(name)):
+                if advice := why_reserved(name):
                     raise ValueError(f"cannot set {name}: {advice}")
             if _plain(field) in _SETTINGS_TABLES and not isinstance(value, dict):
                 raise ValueError(f"{field} must be a table")
@@ -220,6 +220,11 @@ class Model(Settings):
             for field in _RESERVED_IN_RESPONSES.keys() & self.extra.keys():
                 raise ValueError(f"extra cannot set {field}: {_RESERVED_IN_RESPONSES[field]}")
         return self
+
+
+def why_reserved(field: str) -> str | None:
+    """Why users may not set this field of a request's body, if they may not."""
+    return _RESERVED.get(_plain(field))
 
 
 def _check_url(url: object) -> None:

@@ -5,10 +5,8 @@ from collections.abc import Callable, Sequence
 from sat.providers.catalog import provider_of
 from sat.providers.model import Model, Price, Rates
 
-# Role markers and whatever else a chat template adds to the text that we send.
-_TEMPLATE_TOKENS = 256
 # With one of these in `extra`, the standard price may not be the one charged.
-_REPRICING = frozenset({"service_tier", "serviceTier", "speed", "inference_geo", "cache_control"})
+REPRICING = frozenset({"service_tier", "serviceTier", "speed", "inference_geo", "cache_control"})
 _BATCH, _FLEX = {"processing": "batch"}, {"service_tier": "flex"}  # variants in genai-prices
 
 
@@ -55,9 +53,8 @@ def cost_usd(
     ) / 1e6
 
 
-def worst_case_usd(price: Price, *, request_bytes: int, max_tokens: int) -> float:
-    """The most that a call can cost: no tokenizer makes more than one token of a byte."""
-    input_tokens = request_bytes + _TEMPLATE_TOKENS
+def worst_case_usd(price: Price, *, input_tokens: int, max_tokens: int) -> float:
+    """The most that a call with at most these many tokens can cost."""
     return (
         max(
             input_tokens * max(rates.input, rates.cached_input or 0, rates.cache_write or 0)
@@ -68,13 +65,11 @@ def worst_case_usd(price: Price, *, request_bytes: int, max_tokens: int) -> floa
     )
 
 
-def reservation_usd(
-    price: Price | None, request_bytes: int, max_tokens: int | None
-) -> float | None:
+def reservation_usd(price: Price | None, input_tokens: int, max_tokens: int | None) -> float | None:
     """A call's worst case, if anything bounds it."""
     if price is None or not (max_tokens or price.free):
         return None
-    return worst_case_usd(price, request_bytes=request_bytes, max_tokens=max_tokens or 0)
+    return worst_case_usd(price, input_tokens=input_tokens, max_tokens=max_tokens or 0)
 
 
 def _rates_up_to(price: Price, input_tokens: float) -> list[Rates]:
@@ -95,7 +90,7 @@ def _listed(model: Model, variant: dict[str, str] | None = None) -> Price | None
     if model.provider == "ollama":
         return Price(input=0, output=0, source="ollama runs locally")
     price_list = provider_of(model).price_list
-    if price_list is None or not _REPRICING.isdisjoint(model.extra):
+    if price_list is None or not REPRICING.isdisjoint(model.extra):
         return None
     from sat.providers.price_list import listed_price
 

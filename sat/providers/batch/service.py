@@ -99,7 +99,7 @@ class BatchService(ABC):
     def encode(self, request: Request) -> Encoded:
         return self.encoder.encode(request, stream=False)
 
-    def reply(self, result: BatchResult, *, temperature_dropped: bool) -> Reply:
+    def reply(self, result: BatchResult, request: Request, *, temperature_dropped: bool) -> Reply:
         """Raises `Fault` if the line brought no outcome."""
         draft = Draft(temperature_dropped=temperature_dropped)
         with self.faults():
@@ -109,7 +109,7 @@ class BatchService(ABC):
                 self._decoder.take(result.body, draft)
             else:
                 self._decoder.take_error(result.status, {}, result.body, draft)
-            return self._decoder.reply(draft, ())
+            return self._decoder.reply(draft, request)
 
     @contextmanager
     def faults(self) -> Iterator[None]:

@@ -123,7 +123,7 @@ class Client:
         draft.temperature_dropped = encoded.temperature_dropped or (
             request.temperature is not None and ignores_temperature(str(draft.model))
         )
-        return self._decoder.reply(draft, [(m.role, m.text) for m in request.messages])
+        return self._decoder.reply(draft, request)
 
     def _url(self, address: str) -> httpx.URL:
         return httpx.URL(address).copy_merge_params(self._model.query)
@@ -153,7 +153,8 @@ class Client:
                     body.held, data = 0, event.data.strip()
                     if data and data != "[DONE]":
                         self._decoder.take(parse(data), draft)
-                if not (draft.stop_reason or draft.ending):
+                whole = data == "[DONE]" and draft.usage  # some servers give no finish reason
+                if not (draft.stop_reason or draft.ending or whole):
                     raise Fault("disconnected", "the stream ended early", billable=True)
             else:
                 self._decoder.take(parse(data := await body.text()), draft)
@@ -176,7 +177,8 @@ class Client:
         url = native.url(base, self._model.model, stream=False)
         # Without context_tokens, so that it is the server's own window that is tried.
         model = self._model.model_copy(update={"context_tokens": None})
-        body = native.body(Request(model, encoded.request.messages, max_tokens=1), stream=False)
+        probe = encoded.request._replace(model=model, temperature=None, max_tokens=1)
+        body = native.body(probe, stream=False)
         response = await self._post(base, self._url(url), orjson.dumps(body))
         async with contextlib.aclosing(BoundedBody(response)) as answer:
             return (

@@ -22,6 +22,7 @@ _OUTCOMES: dict[Finish, str] = {
     "moderation": (
         r"content_filter\b|content_policy|content filtering policy|content exists risk"
         r"|requires moderation|flagged_input|prompt was flagged"
+        r"|(bio|cyber)_policy|limited access to this content"
     ),
 }
 _RATE_LIMIT = r"rate.?limit|per.min|\btpm\b|overloaded|resource.(exhausted|unavailable)"
@@ -43,6 +44,24 @@ _REJECTIONS: dict[Reason, str] = {
 _MISMATCHES: dict[Reason, str] = {
     "wrong_api": r"supported in v1/responses|use (the )?(/?v1/)?responses",
     "no_upstream": r"no endpoints found that (can handle|satisfy)",
+}
+# What the model cannot do at all. Local servers say so under status 500, and OpenRouter under 404.
+_INABILITIES: dict[Reason, str] = {
+    "no_pictures": (
+        r"(not|n't|found that) support (image( input|s|_url)|vision|multimodal)"
+        r"|(image(s| inputs?|_url)|vision|multimodal)\W* (modality )?((is|are) )?"
+        r"(not (supported|enabled)|only supported)|not a multimodal model|at most 0 image"
+        r"|unknown variant \W*image_url|required for image input"
+    ),
+    "no_tools": (
+        r"(not|n't|found that) support (tools|tool (use|call)|function.call)"
+        r"|(tools|tool (use|calling)|function calling)\W* (is|are) not (supported|enabled)"
+        r"|enable-auto-tool-choice|requires --jinja"
+    ),
+    "no_system_role": (
+        r"system (role|messages?|prompts?) ((is|are) )?not (supported|allowed)"
+        r"|not support \W*system\b|developer instruction is not enabled"
+    ),
 }
 _STATUSES: dict[int, Reason] = {
     401: "bad_key",
@@ -84,7 +103,7 @@ def outcome_of(status: int, body: object) -> Finish | None:
     words = _words(body)
     if status not in (400, 403, 413, 422) or re.search(_TROUBLE, words) or _leaves_no_room(words):
         return None
-    return _first_match(_OUTCOMES, words)
+    return None if _first_match(_INABILITIES, words) else _first_match(_OUTCOMES, words)
 
 
 def _leaves_no_room(words: str) -> bool:
@@ -130,6 +149,8 @@ def _reason(status: int, words: str) -> Reason:
         return "no_credit"
     if status == 413 and re.search(_RATE_LIMIT, words):
         return "throttled"
+    if status in (400, 404, 422, 500, 501) and (reason := _first_match(_INABILITIES, words)):
+        return reason
     if status in (400, 404) and (reason := _first_match(_MISMATCHES, words)):
         return reason
     if status in _STATUSES:

@@ -1,6 +1,8 @@
 """Fitting a JSON schema to the subset that a provider accepts."""
 
-from sat.providers.wire.format import Json
+from typing import Any
+
+from sat.providers.catalog import Provider
 
 _IN_WORDS = {
     "minItems": "At least {} items.",
@@ -9,15 +11,24 @@ _IN_WORDS = {
 }
 
 
-def restrict(schema: Json, unsupported: frozenset[str]) -> Json:
-    """A copy in the same order, in which unsupported bounds have become descriptions."""
-    kept = {keyword: value for keyword, value in schema.items() if keyword not in unsupported}
-    if bounds := [_IN_WORDS[key].format(schema[key]) for key in schema if key in unsupported]:
-        kept["description"] = " ".join([schema.get("description", ""), *bounds]).strip()
-    if "items" in schema:
-        kept["items"] = restrict(schema["items"], unsupported)
-    if "properties" in schema:
-        kept["properties"] = {
-            name: restrict(inner, unsupported) for name, inner in schema["properties"].items()
-        }
+def restrict(schema: Any, provider: Provider) -> Any:
+    """A copy in the same order, in which unsupported keywords have become descriptions."""
+    if isinstance(schema, list):
+        return [restrict(inner, provider) for inner in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept, described = {}, []
+    for keyword, value in schema.items():
+        if keyword in provider.unsupported_keywords:
+            described.append(_IN_WORDS.get(keyword, f"{keyword}: {{}}.").format(value))
+        elif keyword in ("properties", "$defs", "definitions") and isinstance(value, dict):
+            kept[keyword] = {name: restrict(inner, provider) for name, inner in value.items()}
+        elif keyword in ("items", "prefixItems", "anyOf", "allOf", "oneOf"):
+            kept[keyword] = restrict(value, provider)
+        else:
+            kept[keyword] = value
+    if described:
+        kept["description"] = " ".join([str(schema.get("description", "")), *described]).strip()
+    if provider.closes_objects and "properties" in kept:
+        kept.setdefault("additionalProperties", False)
     return kept

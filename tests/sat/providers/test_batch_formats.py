@@ -38,7 +38,8 @@ def ours(hosted, provider, **keys):
         (result,) = [each async for each in service.results(await service.ended(id))]
         assert await service.find(LABEL, 1, 0, ()) == id
         await service.aclose()
-        assert (result.id, service.reply(result, temperature_dropped=False).text) == (ID, TEXT)
+        reply = service.reply(result, request, temperature_dropped=False)
+        assert (result.id, reply.text) == (ID, TEXT)
         return json.loads(line)
 
     line = asyncio.run(scenario())

@@ -104,10 +104,10 @@ def test_a_long_input_moves_the_whole_call_to_its_tier() -> None:
     assert cost_usd(price, input_tokens=400_000, output_tokens=1000) == pytest.approx(1.015)
 
 
-def test_the_worst_case_writes_every_byte_to_the_cache() -> None:
+def test_the_worst_case_writes_every_token_to_the_cache() -> None:
     price = Price(input=1, output=10, cache_write=2)
 
-    assert worst_case_usd(price, request_bytes=744, max_tokens=100) == pytest.approx(0.003)
+    assert worst_case_usd(price, input_tokens=1000, max_tokens=100) == pytest.approx(0.003)
 
 
 def test_checking_local_models_imports_nothing_slow() -> None:
