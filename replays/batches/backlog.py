@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from replays.engine.codec import decode
 from replays.engine.history import History
+from sat.core.codec import decode
 from sat.core.events import (
     AttemptFailed,
     BatchEnded,
