@@ -284,7 +284,10 @@ def wire(reply, asked):
     return 200, {
         "model": asked.model,
         "choices": [{"message": message, "finish_reason": finish}],
-        "usage": {"prompt_tokens": len(asked.text) // 4, "completion_tokens": len(text) // 4},
+        "usage": {
+            "prompt_tokens": len(asked.text) // 4,
+            "completion_tokens": max(1, len(text) // 4),
+        },
     }
 
 

@@ -9,6 +9,7 @@ from ledger.errors import BadInput
 from sat.core.code import load
 from sat.experiment.spec import Experiment
 from sat.tools.function import FunctionTool
+from sat.tools.python import python_tool
 from sat.tools.settings import McpServer
 from sat.tools.tool import Tool
 
@@ -22,9 +23,13 @@ def load_tools(experiment: Experiment, folder: Path) -> Iterator[Mapping[str, Se
     tools: dict[str, Sequence[Tool]] = {}
     for name in experiment.used_tools:
         source = experiment.tools.get(name)
-        if source is None or isinstance(source, McpServer):
+        if source is None:
+            tools[name] = [python_tool(experiment.sandbox)]
+        elif isinstance(source, McpServer):
             raise NotImplementedError
-        tools[name] = [FunctionTool(name, load(f"tools.{name}", source, folder), 60)]
+        else:
+            code = load(f"tools.{name}", source, folder)
+            tools[name] = [FunctionTool(name, code, experiment.tool_timeout_s)]
     _check_names(tools)
     yield tools
 
