@@ -1,4 +1,4 @@
-"""The queued calls that have no outcome yet, and the batches that they are in, by the ledger."""
+"""The queued calls that have no outcome yet, and their batches, as read from the ledger."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -33,8 +33,8 @@ class Batch:
     id: str | None = None  # until its submission is known to have arrived
 
 
-class Room(NamedTuple):
-    """What a provider that has turned a batch away may still take."""
+class QueueLimit(NamedTuple):
+    """How much to send to a provider that has turned a batch away."""
 
     lines: int  # in each batch
     batches: int  # at once
@@ -44,7 +44,7 @@ class Backlog:
     def __init__(self, history: History) -> None:
         self.calls: dict[int, QueuedCall] = {}  # by seq, oldest first
         self.batches: dict[str, Batch] = {}  # by label, until they end
-        self.room: dict[str, Room] = {}  # by member, for the present wave
+        self.limits: dict[str, QueueLimit] = {}  # by member, for the present wave
         self.known_ids: set[str] = set()
         self._history, self._seq = history, 0
         self._seqs: dict[str, int] = {}  # by path
@@ -69,7 +69,7 @@ class Backlog:
                 case _:
                     self.calls.pop(self._seqs.pop(row.path, 0), None)
             if not (self.calls or self.batches):
-                self.room.clear()
+                self.limits.clear()
 
     def unsent(self) -> list[QueuedCall]:
         sent = {seq for batch in self.batches.values() for seq in batch.intent.lines}
@@ -90,9 +90,9 @@ class Backlog:
         return Ask(batched.inputs, batched.place, batched.stage, request, batched.follows)
 
     def _end(self, intent: BatchIntended, ended: BatchEnded) -> None:
-        """Beside others, a batch that is turned away must wait for one. Alone, it was too large."""
+        """A refused batch waits if others fill the queue. If there are none, it is halved."""
         if ended.ending == "crowded":
             others, size = self.underway()[intent.member], len(intent.lines)
-            earlier = self.room.get(intent.member, Room(size, 1)).lines
+            earlier = self.limits.get(intent.member, QueueLimit(size, 1)).lines
             lines = max(earlier, size) if others else min(earlier, size // 2)
-            self.room[intent.member] = Room(lines, max(others, 1))
+            self.limits[intent.member] = QueueLimit(lines, max(others, 1))

@@ -1,8 +1,7 @@
 """The source that queues a call for the next wave."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
-from replays.batches.reach import Reach
 from replays.engine import Source
 from replays.engine.journal import Journal
 from replays.engine.scheduling import priority
@@ -14,6 +13,9 @@ from sat.providers.batch.service import BatchService
 from sat.providers.prices import reservation_usd
 from sat.providers.traffic.budget import Budget
 
+# Given the first problem that waits, and the worst case of its call: how many the cap will pay for.
+Affordable = Callable[[int, float], float]
+
 
 class Wave:
     """What the runs of a session have queued since the last wave ended."""
@@ -22,13 +24,13 @@ class Wave:
         self.clear()
 
     def clear(self) -> None:
-        self.claims: set[str] = set()
+        self.claims: set[str] = set()  # the requests that are queued
         self.worst_usd = 0.0
         self.short_of_money = False
 
 
-class Queue(Source):
-    """Learning is left to the next source: it is too deep to wait for a batch at every turn."""
+class BatchQueue(Source):
+    """Learning takes many waves, so it is left to the next source unless `learn.batch` is set."""
 
     def __init__(
         self,
@@ -36,15 +38,17 @@ class Queue(Source):
         journal: Journal,
         wave: Wave,
         budget: Budget,
-        reach: Reach,
+        affordable: Affordable,
         *,
-        shares: bool,
+        addresses: Mapping[str, str] | None,
+        with_learning: bool,
     ) -> None:
         self.services = services
         self.given_up: dict[str, str] = {}  # why each failed call is not sent again, by path
         self.hindrances: dict[str, str] = {}  # for each cause, the first step that it left pending
-        self._journal, self._wave, self._budget, self._reach = journal, wave, budget, reach
-        self._shares = shares  # whether it borrows what other runs buy
+        self._journal, self._wave, self._budget = journal, wave, budget
+        self._affordable, self._with_learning = affordable, with_learning
+        self._addresses = addresses  # by member, if it borrows what other runs buy
         self.begin_wave()
 
     def begin_wave(self) -> None:
@@ -52,18 +56,20 @@ class Queue(Source):
         self._horizon: float | None = None  # the first problem, in their order, that is put off
 
     async def make(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
-        if not isinstance(effect, Ask) or "split" in effect.place:
+        if not isinstance(effect, Ask) or ("split" in effect.place and not self._with_learning):
             return None
         if cause := self.given_up.get(path):
             self.hindrances.setdefault(cause, path)
             raise Faulted(cause)
-        service = self.services.get(effect.model.name)
-        if service is None or not service.model.batch:
-            return None
+        addresses = self._addresses
+        claim = effect.fingerprint + addresses[effect.model.name] if addresses else path
+        if claim not in self._wave.claims:  # if another run has queued it, that reply is borrowed
+            service = self.services.get(effect.model.name)
+            if service is None or not service.model.batch:
+                return None
+            if self._enqueue(path, effect, service):
+                self._wave.claims.add(claim)
         self.waiting = True
-        claim = effect.fingerprint + service.base_url if self._shares else path
-        if claim not in self._wave.claims and self._enqueue(path, effect, service):
-            self._wave.claims.add(claim)
         raise Pending("It waits for a batch.")
 
     def _enqueue(self, path: str, ask: Ask, service: BatchService) -> bool:
@@ -85,8 +91,8 @@ class Queue(Source):
         return True
 
     def _affords(self, worst_usd: float) -> bool:
-        problem = priority()  # negative for what all problems wait for
+        problem = priority()  # negative for work that belongs to no test problem
         if self._horizon is None and problem >= 0:
-            self._horizon = self._reach(problem, worst_usd)
-        within_reach = problem < (self._horizon or 0)
-        return within_reach and self._budget.fits(self._wave.worst_usd + worst_usd)
+            self._horizon = self._affordable(problem, worst_usd)
+        is_affordable = problem < (self._horizon or 0)
+        return is_affordable and self._budget.fits(self._wave.worst_usd + worst_usd)

@@ -67,7 +67,7 @@ PROVIDERS: dict[ProviderName, Provider] = {
         without_temperature=r"o\d|gpt-5(-mini|-nano|-pro)?(-[\d-]{10})?$|gpt-(5\.[5-9]|[6-9])",
         with_cache_key=True,
         with_paid_cache_writes=r"gpt-(5\.[6-9]|[6-9])",
-        retired=r"o[134]|chatgpt-|gpt-([34]|5(\.1)?($|-)|5\.4-nano)",
+        retired=r"o[134]|chatgpt-|gpt-([34]|5(\.1)?($|-)|5\.[23]-chat|5\.4-nano)",
         without_schema=r"gpt-3\.5|gpt-4($|-)|gpt-4o-2024-05-13|chatgpt-",
     ),
     "anthropic": Provider(
@@ -119,7 +119,6 @@ PROVIDERS["azure"] = replace(
     key_variable="AZURE_OPENAI_API_KEY",
     key_header="api-key",
     price_list="azure",
-    with_paid_cache_writes=None,
     retired=None,  # its models go at other dates, and under names that the user chose
 )
 

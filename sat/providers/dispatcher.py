@@ -20,16 +20,16 @@ from sat.providers.preflight import destination, secrets_of
 from sat.providers.prices import reservation_usd
 from sat.providers.traffic.budget import Budget
 from sat.providers.traffic.endpoint import Endpoint
-from sat.providers.traffic.patience import Patience
-from sat.providers.traffic.slots import Lane, Slots
+from sat.providers.traffic.retry_policy import RetryPolicy
+from sat.providers.traffic.slots import STAGGER_S, Lane, Slots
 from sat.providers.wire.client import Client
 
 _NOTICE_INTERVAL_S = 60.0
-_PATIENCE = Patience()
+_RETRY_POLICY = RetryPolicy()
 
 
-class Witness(Protocol):
-    """Hears of each attempt at one call. What it raises ends the call."""
+class AttemptLog(Protocol):
+    """Is told of each attempt at one call. If it raises, the call ends."""
 
     async def sent(self, reserved_usd: float | None) -> None:
         """An attempt is about to go out. Its worst case is None if nothing bounds it."""
@@ -51,6 +51,8 @@ class _Route:
 class Dispatcher:
     """Sends calls within the limits on concurrency and money. Belongs to one event loop."""
 
+    stagger_s = STAGGER_S
+
     def __init__(
         self,
         models: Sequence[Model],
@@ -61,12 +63,10 @@ class Dispatcher:
         budget_usd: float | None,
         spent_usd: float,
         notify: Callable[[str], None],
-        patience: Patience = _PATIENCE,
-        on_demand: bool = False,
+        policy: RetryPolicy = _RETRY_POLICY,
     ) -> None:
-        """Calls `on_demand` are not staggered, and one that the cap refuses stops no other."""
         self.stopped: str | None = None
-        self._retries, self._patience, self._notify = retries, patience, notify
+        self._retries, self._policy, self._notify = retries, policy, notify
         self.budget = Budget(budget_usd, spent_usd)
         self._stopping = asyncio.Event()
         self._answered: set[str] = set()  # base URLs
@@ -86,8 +86,7 @@ class Dispatcher:
                 client, lane, price, base_url, key_variable, model.flex
             )
         lanes = [route.lane for route in self._routes.values()]
-        exhausted = (lambda: None) if on_demand else self.out_of_budget
-        self._slots = Slots(lanes, concurrency, self.budget, exhausted, staggered=not on_demand)
+        self._slots = Slots(lanes, concurrency, self.budget, self.out_of_budget, self.stagger_s)
 
     async def __aenter__(self) -> Self:
         return self
@@ -113,31 +112,22 @@ class Dispatcher:
         for route in self._routes.values():
             route.lane.endpoint.closed = self.stopped
 
-    async def call(self, request: Request, witness: Witness, priority: int) -> Reply:
+    async def call(self, request: Request, log: AttemptLog, priority: int) -> Reply:
         """The request's outcome, or `Pending`. A lower priority goes first."""
         route = self._routes[request.model.name]
-        attempt = partial(self._attempt, route, request, witness, priority)
-        try:
-            return await attempt()  # most succeed, and are spared the cost of setting up retries
-        except Fault as fault:
-            faults = [fault]
+        faults: list[Fault] = []
         retrying = AsyncRetrying(
-            retry=retry_if_exception(partial(self._may_mend, route, request, faults)),
-            wait=lambda _: self._patience.backoff_s(faults),
+            retry=retry_if_exception(partial(self._should_retry, route, request, faults)),
+            wait=lambda _: self._policy.backoff_s(faults),
             before_sleep=lambda state: self._announce(route, faults[-1], state.upcoming_sleep),
             sleep=self.sleep,
         )
         try:
-            async for trial in retrying:
-                with trial:
-                    if trial.retry_state.attempt_number == 1:
-                        raise faults.pop()
-                    reply = await attempt()
+            return await retrying(self._attempt, route, request, log, priority)
         except Fault as fault:
             raise self._abandon(route, fault) from None
-        return reply
 
-    def _may_mend(
+    def _should_retry(
         self, route: _Route, request: Request, faults: list[Fault], fault: BaseException
     ) -> bool:
         if not isinstance(fault, Fault) or route.lane.endpoint.closed:
@@ -148,7 +138,7 @@ class Dispatcher:
             return first_time and route.client.encoder.adapt(fault.reason, request)
         retries = self._retries
         if route.base_url not in self._answered:
-            retries = min(retries, self._patience.retries_before_first_answer)
+            retries = min(retries, self._policy.retries_before_first_answer)
         return fault.reason in TRANSIENT and retries > 0 and strikes(faults) <= retries
 
     async def sleep(self, wait_s: float) -> None:
@@ -160,26 +150,26 @@ class Dispatcher:
         endpoint = route.lane.endpoint
         endpoint.abandoned += 1
         never_answered = route.base_url not in self._answered and self._retries > 0
-        if never_answered or endpoint.abandoned >= self._patience.abandoned_calls:
+        if never_answered or endpoint.abandoned >= self._policy.abandoned_calls:
             self._close(route, fault)
         return Pending(endpoint.closed or self._cause(route, fault))
 
     async def _attempt(
-        self, route: _Route, request: Request, witness: Witness, priority: int
+        self, route: _Route, request: Request, log: AttemptLog, priority: int
     ) -> Reply:
         encoded = route.client.encode(request)
         worst_usd = reservation_usd(route.price, encoded.most_input_tokens, request.max_tokens)
         reserved_usd, spent_usd = worst_usd or 0.0, 0.0
         await self._slots.acquire(route.lane, priority, reserved_usd)
         try:
-            await witness.sent(worst_usd)
+            await log.sent(worst_usd)
             spent_usd, sent_at = reserved_usd, time.monotonic()
             try:
                 reply = await route.client.send(encoded)
             except Fault as fault:
                 spent_usd = reserved_usd if fault.billable else 0.0
                 self._react(route, fault, sent_at)
-                await witness.failed(fault.reason, fault.detail, billable=fault.billable)
+                await log.failed(fault.reason, fault.detail, billable=fault.billable)
                 raise
             spent_usd = reserved_usd if reply.cost_usd is None else reply.cost_usd
             self._answered.add(route.base_url)
@@ -190,24 +180,24 @@ class Dispatcher:
 
     def _react(self, route: _Route, fault: Fault, sent_at: float) -> None:
         """Apply what one failure says about the endpoint to all of its calls."""
-        endpoint, patience = route.lane.endpoint, self._patience
+        endpoint, policy = route.lane.endpoint, self._policy
         if fault.reason == "unreachable":
-            gap_s = endpoint.gap_s()
-            if route.base_url not in self._answered or gap_s > patience.longest_gap_s:
+            outage_s = endpoint.outage_s()
+            if route.base_url not in self._answered or outage_s > policy.longest_outage_s:
                 self._close(route, fault)
             elif self._retries:
-                endpoint.pause(patience.probe_s(gap_s))
+                endpoint.pause(policy.probe_s(outage_s))
             return
         endpoint.reached()
         if fault.reason not in ("timeout", "disconnected"):
             self._answered.add(route.base_url)
         if fault.reason in FATAL:
             self._close(route, fault)
-        elif fault.wait_s and fault.wait_s > patience.longest_asked_wait_s:
+        elif fault.wait_s and fault.wait_s > policy.longest_asked_wait_s:
             detail = f"{fault.detail}; it asks for a wait of {fault.wait_s:.0f} s"
             self._close(route, replace(fault, detail=detail))
         elif fault.reason == "throttled" and self._retries:
-            endpoint.throttled(sent_at, fault.wait_s or patience.first_wait_s)
+            endpoint.throttled(sent_at, fault.wait_s or policy.first_wait_s)
 
     def _close(self, route: _Route, fault: Fault) -> None:
         endpoint = route.lane.endpoint
@@ -217,7 +207,7 @@ class Dispatcher:
             self._notify(endpoint.closed)
 
     def _cause(self, route: _Route, fault: Fault) -> str:
-        """Worded once for each cause: a provider's messages differ in their ids and counts."""
+        """The first message of each kind is reused, since later ones differ only in their ids."""
         endpoint = route.lane.endpoint
         text = f"{fault.describe(endpoint.label)} {fault.advise(route.key_variable)}"
         if route.flex and fault.reason == "throttled":
@@ -230,7 +220,7 @@ class Dispatcher:
             return
         self._announced[topic] = now
         if fault.reason == "unreachable":
-            plan = f"Waiting up to {self._patience.longest_gap_s / 60:g} minutes for it."
+            plan = f"Waiting up to {self._policy.longest_outage_s / 60:g} minutes for it."
         elif fault.reason in ADAPTABLE:
             plan = "Asking another way."
         else:
@@ -239,3 +229,12 @@ class Dispatcher:
 
     def out_of_budget(self) -> None:
         self.stop(self.budget.refusal)
+
+
+class OnDemandDispatcher(Dispatcher):
+    """For questions that arrive one by one. Each call starts at once."""
+
+    stagger_s = 0.0
+
+    def out_of_budget(self) -> None:
+        """Only the call that the cap cannot cover is refused: a cheaper one may come later."""

@@ -100,5 +100,5 @@ class Fault(Exception):
 
 
 def strikes(faults: Iterable[Fault]) -> int:
-    """How many of a call's failures count against `retries`. A gap is bounded by time instead."""
+    """How many failures count against `retries`. An outage is bounded by time instead."""
     return sum(fault.reason not in {"unreachable", *ADAPTABLE} for fault in faults)

@@ -116,6 +116,13 @@ def _wrong_settings(model: Model) -> Iterator[str]:
     for field, advice in _SDK_ARGUMENTS.items():
         if field in model.extra:
             yield f"extra.{field} would be sent in the body, where it does nothing. {advice}."
+    for address in map(urlsplit, base_urls(model)):
+        # An unset variable in "http://$HOST:$PORT" leaves this, which would mean port 80.
+        if address.netloc.endswith(":"):
+            yield "base_url has a colon with no port after it. Add the port."
+    match model.extra:
+        case {"prompt_cache_options": {"ttl": "12h"}} if model.api != "responses":
+            yield 'Only the Responses API caches for 12 hours. Set api = "responses".'
     if model.flex and has_flex(model) is False:
         yield f"{model.model} has no flex tier in the price list. Use batch = true instead."
     if model.temperature is not None and not provider_of(model).takes_temperature(model):

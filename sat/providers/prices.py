@@ -17,7 +17,8 @@ def find_prices(models: Sequence[Model]) -> dict[str, Price | None]:
 
 def batch_price(model: Model) -> Price | None:
     price = _discounted(model, _BATCH)
-    return _with_lasting_writes(price) if price and model.provider == "anthropic" else price
+    # Anthropic's batches are given cache entries that last an hour.
+    return _with_writes_at(2, price) if price and model.provider == "anthropic" else price
 
 
 def direct_price(model: Model) -> Price | None:
@@ -97,13 +98,13 @@ def _listed(model: Model, variant: dict[str, str] | None = None) -> Price | None
     price = listed_price(price_list, model.model, variant)
     match model.extra:
         case {"prompt_cache_options": {"ttl": "12h"}} if price:
-            return _with_lasting_writes(price)
+            return _with_writes_at(2.5, price)
     return price
 
 
-def _with_lasting_writes(price: Price) -> Price:
-    """Anthropic's writes for an hour, and OpenAI's for twelve, cost twice the input rate."""
-    return _adjusted(price, lambda rates: {"cache_write": 2 * rates.input})
+def _with_writes_at(times_input: float, price: Price) -> Price:
+    """The price list has the rate only for cache entries of the default lifetime."""
+    return _adjusted(price, lambda rates: {"cache_write": times_input * rates.input})
 
 
 def _adjusted(price: Price, changes: Callable[[Rates], dict[str, float | None]]) -> Price:

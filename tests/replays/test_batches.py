@@ -25,7 +25,7 @@ def hosted(lab, monkeypatch):
     for variable in "OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY":
         monkeypatch.setenv(variable, "key-0123456789")
     monkeypatch.setattr(batching, "FIRST_WAIT_S", 0.001)
-    monkeypatch.setattr(batching.courier, "ARRIVAL_S", 0)
+    monkeypatch.setattr(batching.submitter, "ARRIVAL_S", 0)
     with Hosted() as server:
         server.served = Counter()
         meter = server.meter

@@ -18,7 +18,16 @@ from sat.providers.batch.service import (
 from sat.providers.wire.format import Json
 
 _PATH = "messages/batches"
-_STATUSES = {"invalid_request_error": 400, "rate_limit_error": 429, "overloaded_error": 529}
+_STATUSES = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+    "overloaded_error": 529,
+}
 
 
 class AnthropicBatches(BatchService):
@@ -43,7 +52,7 @@ class AnthropicBatches(BatchService):
                 if (first := await anext(lines, None)) and first["custom_id"].startswith(label):
                     return str(batch["id"])
         if undecided:
-            raise Undecided
+            raise Undecided  # one that has not ended may turn out to be ours
         return None
 
     async def ended(self, id: str) -> EndedBatch | None:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 import orjson
 
 from sat.providers.batch.service import BatchResult, BatchService, EndedBatch, Ending
+from sat.providers.exchange import Reply
 from sat.providers.wire.errors import message_of
 from sat.providers.wire.format import Json
 
@@ -17,7 +18,7 @@ _ENDINGS: dict[str, Ending] = {
     "CANCELLED": "cancelled",
     "EXPIRED": "expired",
 }
-_STATUSES = {3: 400, 8: 429}  # a line's error has a gRPC code
+_STATUSES = {3: 400, 5: 404, 7: 403, 8: 429, 9: 400, 11: 400, 16: 401}  # by gRPC code
 
 
 class GeminiBatches(BatchService):
@@ -30,6 +31,9 @@ class GeminiBatches(BatchService):
 
     def line(self, id: str, body: bytes) -> bytes:
         return orjson.dumps({"request": orjson.Fragment(body), "metadata": {"key": id}})
+
+    def is_first_part(self, reply: Reply) -> bool:
+        return reply.detail == "CONTINUATION"
 
     async def submit(self, label: str, lines: IO[bytes]) -> str:
         before = b'{"batch":{"displayName":%b,"inputConfig":{"requests":{"requests":['

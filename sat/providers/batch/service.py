@@ -19,10 +19,10 @@ from sat.providers.wire.errors import fault_of
 from sat.providers.wire.format import Draft, Json
 from sat.providers.wire.network import (
     NETWORK_ERRORS,
-    BoundedBody,
     Oversized,
+    bounded_text,
+    http_client,
     network_fault,
-    transport_to,
 )
 from sat.providers.wire.replies import MALFORMED, Decoder, error_in, parse
 from sat.providers.wire.requests import Encoded, Encoder
@@ -49,7 +49,7 @@ class BatchResult(NamedTuple):
 
 
 class Undecided(Exception):
-    """A batch that may be the one looked for cannot be told from others until it ends."""
+    """Nothing more can be done about a batch yet, so it stays outstanding."""
 
 
 class BatchService(ABC):
@@ -64,16 +64,11 @@ class BatchService(ABC):
         self.encoder = Encoder(model, None, batched=True)
         self._decoder = Decoder(model, self.price, self.encoder.format, scrub)
         self.base_url = base_urls(model)[0]
-        self._http = httpx.AsyncClient(
-            transport=transport_to(httpx.URL(self.base_url)),
-            headers={
-                "user-agent": "sat-ledger",
-                **self.encoder.format.headers,
-                **headers_of(model),
-            },
-            params=model.query,
-            timeout=_TIMEOUT,
+        self._http = http_client(self.base_url)
+        self._http.headers.update(
+            {"user-agent": "sat-ledger", **self.encoder.format.headers, **headers_of(model)}
         )
+        self._http.params, self._http.timeout = httpx.QueryParams(model.query), _TIMEOUT
 
     @abstractmethod
     def line(self, id: str, body: bytes) -> bytes:
@@ -110,6 +105,10 @@ class BatchService(ABC):
             else:
                 self._decoder.take_error(result.status, {}, result.body, draft)
             return self._decoder.reply(draft, request)
+
+    def is_first_part(self, reply: Reply) -> bool:
+        """Whether a direct call would have gone on to ask for the rest of this reply."""
+        return False
 
     @contextmanager
     def faults(self) -> Iterator[None]:
@@ -162,7 +161,7 @@ class BatchService(ABC):
     async def _open(self, method: str, url: str, **arguments: Any) -> AsyncIterator[httpx.Response]:
         async with self._http.stream(method, url, **arguments) as response:
             if not response.is_success:
-                error = error_in(await BoundedBody(response).text())
+                error = error_in(await bounded_text(response))
                 fault = fault_of(response.status_code, response.headers, error)
                 raise replace(fault, reason="throttled") if response.status_code == 413 else fault
             yield response

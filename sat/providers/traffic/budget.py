@@ -4,7 +4,7 @@ import math
 
 from sat.display import dollars
 
-# Later turns of a conversation quote the earlier ones, and dear calls are slow to report.
+# Later turns of a conversation quote the earlier ones, and the costliest calls finish last.
 _CAUTION = 2
 RAISE_THE_CAP = "Raise budget_usd, then resume."
 

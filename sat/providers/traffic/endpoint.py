@@ -18,11 +18,11 @@ class Endpoint:
         self._concurrency = concurrency
         self._narrowed_at = 0.0
         self._throttled = 0  # attempts throttled since the last reply
-        self._gap_began: float | None = None
+        self._outage_began: float | None = None
 
     def has_room(self, now: float) -> bool:
-        # During a gap, one attempt at a time finds out whether it is over.
-        window = self.window if self._gap_began is None else 1
+        # During an outage, one attempt at a time finds out whether it is over.
+        window = self.window if self._outage_began is None else 1
         return self.in_flight + 1 <= window and now >= self.paused_until
 
     def replied(self) -> None:
@@ -31,7 +31,7 @@ class Endpoint:
         self.reached()
 
     def reached(self) -> None:
-        self._gap_began = None
+        self._outage_began = None
 
     def throttled(self, sent_at: float, wait_s: float) -> None:
         # Attempts that were already under way tell us nothing about the narrower window.
@@ -43,11 +43,11 @@ class Endpoint:
         if self._throttled > 1:
             self.pause(wait_s)
 
-    def gap_s(self) -> float:
+    def outage_s(self) -> float:
         """Note that the endpoint could not be reached, and say for how long that has been so."""
-        if self._gap_began is None:
-            self._gap_began = time.monotonic()
-        return time.monotonic() - self._gap_began
+        if self._outage_began is None:
+            self._outage_began = time.monotonic()
+        return time.monotonic() - self._outage_began
 
     def pause(self, wait_s: float) -> None:
         self.paused_until = max(self.paused_until, time.monotonic() + wait_s)

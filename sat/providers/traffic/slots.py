@@ -47,14 +47,13 @@ class Slots:
         concurrency: int,
         budget: Budget,
         exhausted: Callable[[], None],
-        *,
-        staggered: bool = True,
+        stagger_s: float,
     ) -> None:
         self._lanes = lanes
         self._concurrency = concurrency
         self._budget = budget
         self._exhausted = exhausted
-        self._stagger_s = STAGGER_S if staggered else 0
+        self._stagger_s = stagger_s
         self._in_flight = 0
         self._arrivals = itertools.count()
         self._just_freed = 0

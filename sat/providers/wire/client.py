@@ -5,11 +5,9 @@ import contextlib
 import re
 import time
 from dataclasses import replace
-from typing import cast
 
 import httpx
 import orjson
-from httpx_sse import EventSource
 
 from sat.core.secrets import Scrubber
 from sat.providers.catalog import ignores_temperature
@@ -19,14 +17,15 @@ from sat.providers.model import Model, Price
 from sat.providers.preflight import base_urls, headers_of
 from sat.providers.traffic.replicas import Replicas
 from sat.providers.wire.errors import fault_of, outcome_of
-from sat.providers.wire.format import Draft
+from sat.providers.wire.format import Draft, Json
 from sat.providers.wire.network import (
     MAX_REPLY_BYTES,
     NETWORK_ERRORS,
-    BoundedBody,
     Oversized,
+    bounded_events,
+    bounded_text,
+    http_client,
     network_fault,
-    transport_to,
 )
 from sat.providers.wire.ollama import FINGERPRINT, Ollama
 from sat.providers.wire.replies import MALFORMED, Decoder, error_in, parse
@@ -42,7 +41,7 @@ _FLEX_WAIT_S = 900.0  # for capacity, as OpenAI asks
 _CONNECT_S = 10.0
 _LONGEST_UNSTREAMED_TOKENS = 4096
 _SMALLEST_OLLAMA_WINDOW = 2048
-_OF_ONE_SERVER = TRANSIENT - {"throttled"} | {"unknown_model"}
+_WORTH_ANOTHER_REPLICA = TRANSIENT - {"throttled"} | {"unknown_model"}
 _THIS_MACHINE = re.compile(r"localhost|127\.[\d.]+|::1")
 
 
@@ -62,22 +61,20 @@ class Client:
             for base in bases
             for stream in (False, True)
         }
-        self._transports = {base: transport_to(httpx.URL(base)) for base in bases}
-        # The transport only reads them, and httpx's own class decodes them anew for each call.
-        self._headers = cast(
-            httpx.Headers, {**HEADERS, **self._format.headers, **headers_of(model)}
-        )
-        # Nothing on the way to a server on this machine minds silence, and each event costs CPU.
+        self._http = {base: http_client(base) for base in bases}
+        self._headers = httpx.Headers({**HEADERS, **self._format.headers, **headers_of(model)})
+        # Routers drop a silent connection, and streaming prevents that, at a cost in CPU.
+        # No router stands before a server on this machine.
         local = all(_THIS_MACHINE.fullmatch(url.host) for url in self._urls.values())
-        self._minds_silence = bool(model.provider) or not local
+        self._drops_silent_calls = bool(model.provider) or not local
 
     async def aclose(self) -> None:
-        for transport in self._transports.values():
-            await transport.aclose()
+        for http in self._http.values():
+            await http.aclose()
 
     def encode(self, request: Request) -> Encoded:
         limit = request.max_tokens
-        long = limit > _LONGEST_UNSTREAMED_TOKENS if limit else self._minds_silence
+        long = limit > _LONGEST_UNSTREAMED_TOKENS if limit else self._drops_silent_calls
         return self.encoder.encode(request, stream=long)
 
     async def send(self, encoded: Encoded) -> Reply:
@@ -85,14 +82,22 @@ class Client:
         *others, last = self._replicas.in_order(encoded.request)
         for base in others:
             try:
-                return await self._send_to(base, encoded)
+                return await self._send_to(base, encoded, Draft())
             except Fault as fault:
-                if fault.billable or fault.reason not in _OF_ONE_SERVER:
+                if fault.billable or fault.reason not in _WORTH_ANOTHER_REPLICA:
                     raise
-        return await self._send_to(last, encoded)
+        return await self._send_to(last, encoded, Draft())
 
-    async def _send_to(self, base: str, encoded: Encoded) -> Reply:
-        draft = Draft()
+    async def send_rest(self, encoded: Encoded, first_part: Json) -> Reply:
+        """Finish a reply that began in a batch. Its cost is that of the later parts alone."""
+        self._decoder.take(first_part, draft := Draft())
+        first_usd = self._decoder.reply(draft, encoded.request).cost_usd
+        whole = await self._send_to(base_urls(self._model)[0], encoded, draft)
+        if first_usd is None or whole.cost_usd is None:
+            return whole
+        return whole._replace(cost_usd=whole.cost_usd - first_usd)
+
+    async def _send_to(self, base: str, encoded: Encoded, draft: Draft) -> Reply:
         try:
             async with asyncio.timeout(self._deadline_s):
                 return await self._exchange(base, encoded, draft)
@@ -105,15 +110,15 @@ class Client:
         except (*MALFORMED, Oversized) as error:
             fault = Fault("garbled", str(error), billable=True)
         fault.billable |= bool(draft.chars)
-        self._minds_silence |= fault.billable  # it may be a tunnel or a gateway, after all
-        if fault.reason in _OF_ONE_SERVER:
+        self._drops_silent_calls |= fault.billable  # it may be a tunnel or a gateway, after all
+        if fault.reason in _WORTH_ANOTHER_REPLICA:
             self._replicas.rest(base)
         # Raised out here so that no unscrubbed exception is chained to it.
         raise replace(fault, detail=self._scrub.brief(fault.detail) or "")
 
     async def _exchange(self, base: str, encoded: Encoded, draft: Draft) -> Reply:
         started, request = time.perf_counter(), encoded.request
-        body: bytes | None = encoded.body
+        body = self._format.continuation(encoded.body, draft) if draft.stop_reason else encoded.body
         while body:
             await self._read(await self._post(base, self._urls[base, encoded.stream], body), draft)
             body = None if draft.ending else self._format.continuation(encoded.body, draft)
@@ -129,45 +134,37 @@ class Client:
         return httpx.URL(address).copy_merge_params(self._model.query)
 
     async def _post(self, base: str, url: httpx.URL, body: bytes) -> httpx.Response:
-        # Given a stream, httpx leaves the headers alone, and aiohttp adds the host and length.
-        request = httpx.Request("POST", url, stream=httpx.ByteStream(body))
-        request.headers, request.extensions = self._headers, self._timeout
-        request.read()
-        return await self._transports[base].handle_async_request(request)
+        request = httpx.Request(
+            "POST", url, content=body, headers=self._headers, extensions=self._timeout
+        )
+        return await self._http[base].send(request, stream=True)
 
     async def _read(self, response: httpx.Response, draft: Draft) -> None:
-        body, data = BoundedBody(response), ""
-        headers = {
-            name.lower().decode("latin-1"): value.decode("latin-1")
-            for name, value in response.headers.raw
-        }
+        status, headers, data = response.status_code, response.headers, ""
         draft.request_id = headers.get("x-request-id") or headers.get("request-id")
         try:
-            if not 200 <= response.status_code < 300:
-                self._decoder.take_error(
-                    response.status_code, headers, error_in(await body.text()), draft
-                )
+            if not response.is_success:
+                error = error_in(await bounded_text(response))
+                self._decoder.take_error(status, headers, error, draft)
             elif headers.get("content-type", "").startswith("text/event-stream"):
-                response.encoding = "utf-8"
-                async for event in EventSource(response).aiter_sse():
-                    body.held, data = 0, event.data.strip()
+                async for data in bounded_events(response):
                     if data and data != "[DONE]":
                         self._decoder.take(parse(data), draft)
                 whole = data == "[DONE]" and draft.usage  # some servers give no finish reason
                 if not (draft.stop_reason or draft.ending or whole):
                     raise Fault("disconnected", "the stream ended early", billable=True)
             else:
-                self._decoder.take(parse(data := await body.text()), draft)
+                self._decoder.take(parse(data := await bounded_text(response)), draft)
                 if not (draft.chars or draft.stop_reason or draft.ending):
                     raise ValueError
         except Oversized:
-            if not 200 <= response.status_code < 300:
-                raise fault_of(response.status_code, headers, "") from None
+            if not response.is_success:
+                raise fault_of(status, headers, "") from None
             draft.ending, draft.usage = ("oversized", f"over {MAX_REPLY_BYTES >> 20} MB"), {}
         except MALFORMED:
             raise Fault("garbled", data.strip() or "an empty body", billable=True) from None
         finally:
-            await body.aclose()
+            await response.aclose()
 
     async def _overflows_ollama(self, base: str, encoded: Encoded) -> bool:
         """Ollama's compatible endpoint hides a shortened prompt, so ask its own for one token."""
@@ -180,8 +177,6 @@ class Client:
         probe = encoded.request._replace(model=model, temperature=None, max_tokens=1)
         body = native.body(probe, stream=False)
         response = await self._post(base, self._url(url), orjson.dumps(body))
-        async with contextlib.aclosing(BoundedBody(response)) as answer:
-            return (
-                outcome_of(response.status_code, error_in(await answer.text()))
-                == "context_overflow"
-            )
+        async with contextlib.aclosing(response):
+            error = error_in(await bounded_text(response))
+        return outcome_of(response.status_code, error) == "context_overflow"

@@ -22,15 +22,16 @@ _OUTCOMES: dict[Finish, str] = {
     "moderation": (
         r"content_filter\b|content_policy|content filtering policy|content exists risk"
         r"|requires moderation|flagged_input|prompt was flagged"
-        r"|(bio|cyber)_policy|limited access to this content"
+        r"|(bio|cyber|misalignment)_policy|limited access to this content"
     ),
 }
 _RATE_LIMIT = r"rate.?limit|per.min|\btpm\b|overloaded|resource.(exhausted|unavailable)"
 # With any of these, it is the service that failed, whatever else the error mentions.
 _TROUBLE = rf"{_RATE_LIMIT}|quota|unavailable|timed out|(server|api|filter)_error"
 _NO_CREDIT = (
-    r"insufficient_quota|credit_balance_exhausted|billing_not_active|credit balance is too low"
-    r"|spend_limit_(exceeded|reached)|specified (\w+ )?api usage limits|quotaid\W+\w*perday"
+    r"insufficient_quota|credit_balance_exhausted|billing_(not_active|hard_limit)"
+    r"|credit balance is too low|spend_limit_(exceeded|reached)"
+    r"|specified (\w+ )?api usage limits|quotaid\W+\w*perday"
 )
 _REJECTIONS: dict[Reason, str] = {
     "bad_key": r"api_key_invalid|invalid_api_key|api key (not valid|expired)",

@@ -4,12 +4,15 @@ import os
 import socket
 import ssl
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from functools import cache
 from typing import cast
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import httpx
-from httpx_aiohttp import AiohttpTransport, HttpxAiohttpClient
+from httpx_aiohttp import AiohttpTransport
+from httpx_sse import EventSource
 
 from ledger.errors import BadInput
 from sat.providers.faults import Fault
@@ -20,25 +23,37 @@ _IDLE_S = 4  # before the five seconds after which many servers close a connecti
 _PROBE_S = 30  # some routers forget a silent connection after a minute
 
 
-def transport_to(url: httpx.URL) -> AiohttpTransport:
-    """The transport that httpx chooses for an address, given the proxy variables.
-
-    Calls go straight to it. That spares each the client's cookies, redirects and logging, which
-    cost CPU and could only take a key where it should not go.
-    """
+def http_client(base_url: str) -> httpx.AsyncClient:
+    """A client for one server. It runs on aiohttp, which costs far less CPU than httpx's own."""
     authorities = _authorities(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
-    try:
-        client = HttpxAiohttpClient(verify=authorities)
-        transport = cast(AiohttpTransport, client._transport_for_url(url))
-        if transport.proxy and transport.proxy.url.scheme not in ("http", "https"):
-            raise ValueError
-    except (ValueError, httpx.InvalidURL):  # their words may hold a password
-        raise BadInput(
-            "Correct HTTPS_PROXY, HTTP_PROXY, ALL_PROXY or NO_PROXY: a proxy must be an "
-            "http:// or https:// address, and NO_PROXY a list of hosts."
-        ) from None
-    transport.client = _session
-    return transport
+
+    def session() -> aiohttp.ClientSession:
+        """It has no headers of its own, since aiohttp shows a session's headers to the proxy."""
+        connector = aiohttp.TCPConnector(
+            ssl=authorities, limit=0, keepalive_timeout=_IDLE_S, socket_factory=_socket
+        )
+        return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+
+    proxy = _proxy_for(httpx.URL(base_url))
+    return httpx.AsyncClient(
+        transport=AiohttpTransport(verify=authorities, proxy=proxy, client=session)
+    )
+
+
+def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+    """httpx ignores the proxy variables once it is given a transport."""
+    proxies, port = getproxies(), url.port or (443 if url.scheme == "https" else 80)
+    address = proxies.get(url.scheme) or proxies.get("all")
+    if not address or proxy_bypass(f"{url.host}:{port}"):
+        return None
+    with suppress(ValueError, httpx.InvalidURL):  # their messages may hold a password
+        proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
+        if proxy.url.scheme in ("http", "https"):
+            return proxy
+    raise BadInput(
+        "Correct HTTPS_PROXY, HTTP_PROXY or ALL_PROXY: a proxy must be an http:// or https:// "
+        "address."
+    )
 
 
 @cache
@@ -47,12 +62,6 @@ def _authorities(*_variables: str | None) -> ssl.SSLContext:
         return httpx.create_ssl_context()
     except OSError as error:
         raise BadInput(f"Cannot load certificates: {error}. Check SSL_CERT_FILE.") from None
-
-
-def _session() -> aiohttp.ClientSession:
-    """It has no headers of its own, since aiohttp shows a session's headers to the proxy."""
-    connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_S, socket_factory=_socket)
-    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
 def _socket(address: aiohttp.AddrInfoType) -> socket.socket:
@@ -69,24 +78,35 @@ class Oversized(Exception):
     """The reply passed the limit, and the rest of it was not read."""
 
 
-class BoundedBody(httpx.AsyncByteStream):
-    """Takes the place of a response's stream. A reader that uses up what came resets `held`."""
+async def bounded_text(response: httpx.Response) -> str:
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        body += chunk
+        if len(body) > MAX_REPLY_BYTES:
+            raise Oversized
+    return body.decode(errors="replace")
 
-    def __init__(self, response: httpx.Response) -> None:
-        self._stream = cast(httpx.AsyncByteStream, response.stream)
-        self.held = 0
-        response.stream = self
+
+async def bounded_events(response: httpx.Response) -> AsyncIterator[str]:
+    """The data of each server-sent event. The limit applies to each event, not to their sum."""
+    response.stream = stream = _CountingStream(cast(httpx.AsyncByteStream, response.stream))
+    response.encoding = "utf-8"
+    async for event in EventSource(response).aiter_sse():
+        stream.pending_bytes = 0
+        yield event.data.strip()
+
+
+class _CountingStream(httpx.AsyncByteStream):
+    def __init__(self, stream: httpx.AsyncByteStream) -> None:
+        self._stream = stream
+        self.pending_bytes = 0
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         async for chunk in self._stream:
-            self.held += len(chunk)
-            if self.held > MAX_REPLY_BYTES:
+            self.pending_bytes += len(chunk)
+            if self.pending_bytes > MAX_REPLY_BYTES:
                 raise Oversized
             yield chunk
-
-    async def text(self) -> str:
-        body = b"".join([chunk async for chunk in self])
-        return body.decode(errors="replace")
 
     async def aclose(self) -> None:
         await self._stream.aclose()

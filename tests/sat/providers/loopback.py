@@ -17,11 +17,11 @@ from sat.providers.dispatcher import Dispatcher
 from sat.providers.exchange import Caching, Reply, Request
 from sat.providers.model import Model
 from sat.providers.prices import find_prices
-from sat.providers.traffic.patience import Patience
+from sat.providers.traffic.retry_policy import RetryPolicy
 
 Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
-BRISK = Patience(first_wait_s=0.004, longest_wait_s=0.04)
+BRISK = RetryPolicy(first_wait_s=0.004, longest_wait_s=0.04)
 
 
 def completion(text: str | None = "4", finish: str = "stop", **fields: Any) -> dict[str, Any]:
@@ -149,7 +149,7 @@ class Rig:
             "budget_usd": None,
             "spent_usd": 0,
             "notify": self.notices.append,
-            "patience": BRISK,
+            "policy": BRISK,
         }
         self.dispatcher = Dispatcher(models, find_prices(models), **(defaults | settings))
 

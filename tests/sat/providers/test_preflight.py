@@ -120,10 +120,10 @@ assert not {"httpx", "aiohttp", "genai_prices"} & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_twelve_hour_cache_writes_cost_twice_the_input_rate() -> None:
+def test_twelve_hour_cache_writes_cost_two_and_a_half_times_the_input() -> None:
     price = price_of(model="gpt-6-luna", extra={"prompt_cache_options": {"ttl": "12h"}})
 
-    assert price and (price.input, price.cache_write) == (0.1, 0.2)
+    assert price and (price.input, price.cache_write) == (0.1, 0.25)
 
 
 def test_an_sdk_argument_in_extra_is_refused_before_any_call() -> None:

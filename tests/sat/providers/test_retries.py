@@ -158,7 +158,7 @@ def test_an_endpoint_that_only_fails_is_given_up() -> None:
     async def scenario() -> None:
         async with (
             Server(error(500)) as server,
-            rigged(model_at(server), patience=replace(BRISK, abandoned_calls=2)) as rig,
+            rigged(model_at(server), policy=replace(BRISK, abandoned_calls=2)) as rig,
         ):
             for _ in range(10):
                 await rig.call()
@@ -184,12 +184,12 @@ def test_a_server_that_only_hangs_up_gets_few_retries() -> None:
     assert len(one_call(hang_up, retries=6).seen) == 3
 
 
-@pytest.mark.parametrize(("longest_gap_s", "outcome"), [(60, Reply), (0.05, Pending)])
-def test_a_gap_is_ridden_out_for_a_bounded_time(longest_gap_s: float, outcome: type) -> None:
+@pytest.mark.parametrize(("longest_outage_s", "outcome"), [(60, Reply), (0.05, Pending)])
+def test_a_gap_is_ridden_out_for_a_bounded_time(longest_outage_s: float, outcome: type) -> None:
     async def scenario() -> None:
         server = await Server(OK).__aenter__()
-        patience = replace(BRISK, longest_gap_s=longest_gap_s)
-        async with rigged(model_at(server), retries=1, patience=patience) as rig:
+        patience = replace(BRISK, longest_outage_s=longest_outage_s)
+        async with rigged(model_at(server), retries=1, policy=patience) as rig:
             await rig.call()
             await server.__aexit__()
             calls = asyncio.gather(*(rig.call() for _ in range(30)))

@@ -7,30 +7,34 @@ import tempfile
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
+from contextlib import aclosing
 
-from replays.batches.backlog import Backlog, Batch, QueuedCall, Room
-from replays.batches.queueing import Queue
+from replays.batches.backlog import Backlog, Batch, QueuedCall, QueueLimit
+from replays.batches.queueing import BatchQueue
 from replays.engine.journal import Journal
 from sat.core.events import AttemptFailed, BatchEnded, BatchIntended, BatchSubmitted
 from sat.core.steps import Event
 from sat.display import counted
 from sat.providers.batch.service import BatchResult, BatchService, EndedBatch, Ending, Undecided
 from sat.providers.dispatcher import Dispatcher
+from sat.providers.exchange import Reply, Request
 from sat.providers.faults import ADAPTABLE, TRANSIENT, Fault
 from sat.providers.preflight import destination
+from sat.providers.prices import direct_price, reservation_usd
+from sat.providers.wire.client import Client
 
 ARRIVAL_S = 5.0  # for a submission that was cut off to show in the provider's list
 KEPT_S = 30 * 86400  # the longest that every provider may be asked for results
 RESULTS_AT_ONCE = 200
 
 
-class Courier:
-    """Acts for one run. Each step says why to stop waiting, if there is a reason to."""
+class BatchSubmitter:
+    """Acts for one run. `submit` and `collect` return a reason to stop waiting, or None."""
 
     def __init__(
         self,
         backlog: Backlog,
-        queue: Queue,
+        queue: BatchQueue,
         journal: Journal,
         dispatcher: Dispatcher,
         retries: int,
@@ -69,12 +73,12 @@ class Courier:
             # By path, so that calls with one beginning stand together, and hit the cache.
             waiting = deque(sorted(calls, key=lambda call: call.path))
             while waiting and not self._dispatcher.stopped:
-                room = self.backlog.room.get(member, Room(service.most_lines, sys.maxsize))
-                crowded = member in self.backlog.room and self._busy_elsewhere(service)
-                if crowded or self.backlog.underway()[member] >= room.batches:
+                limit = self.backlog.limits.get(member, QueueLimit(service.most_lines, sys.maxsize))
+                crowded = member in self.backlog.limits and self._busy_elsewhere(service)
+                if crowded or self.backlog.underway()[member] >= limit.batches:
                     break
                 try:
-                    await self._submit_one(service, waiting, room.lines)
+                    await self._submit_one(service, waiting, limit.lines)
                 except Fault as fault:
                     if obstacle := self._obstacle(service, fault):
                         return obstacle
@@ -111,7 +115,7 @@ class Courier:
                     id = await service.submit(label, lines)
             except Fault as fault:
                 if fault.reason in TRANSIENT - {"throttled"}:
-                    raise  # it may have arrived all the same, so it is looked for before all else
+                    raise  # it may have arrived, so it is looked for before it is sent again
                 ending: Ending = "crowded" if fault.reason == "throttled" else "failed"
                 await self._end(intent, EndedBatch(ending, fault.detail, {}), fault)
                 return
@@ -151,7 +155,7 @@ class Courier:
             }
             async for result in service.results(ended):
                 if seq := waiting.pop(result.id, None):
-                    self._record(self.backlog.calls[seq], result, intent, service)
+                    await self._record(self.backlog.calls[seq], result, intent, service)
                     if len(waiting) % RESULTS_AT_ONCE == 0:
                         await self.save()
             await self._end(intent, ended)
@@ -165,7 +169,7 @@ class Courier:
         await asyncio.sleep(ARRIVAL_S)
         return await service.find(*sought)
 
-    def _record(
+    async def _record(
         self, call: QueuedCall, result: BatchResult, intent: BatchIntended, service: BatchService
     ) -> None:
         ask = self.backlog.ask(call, service.model)
@@ -180,8 +184,33 @@ class Courier:
                 and service.encoder.adapt(fault.reason, ask.request)
             )
             return self._fail(call, fault, give_up=not mended)
+        if service.is_first_part(reply):
+            reply = await self._with_rest(reply, result, ask.request, service)
         self._settle(call, call.reserved_usd if reply.cost_usd is None else reply.cost_usd)
         self._journal.write(call.path, *ask.answered(reply))
+
+    async def _with_rest(
+        self, first: Reply, result: BatchResult, request: Request, service: BatchService
+    ) -> Reply:
+        """Ask directly for the rest of a reply. After a fault, the batch is collected again."""
+        price, scrub = direct_price(service.model), self._dispatcher.scrub
+        async with aclosing(Client(service.model, price, scrub, capped=False)) as client:
+            encoded = client.encode(request)
+            worst_usd = reservation_usd(price, encoded.most_input_tokens, request.max_tokens) or 0
+            if not self._budget.fits(worst_usd):
+                self._dispatcher.out_of_budget()
+                raise Undecided
+            try:
+                whole = await client.send_rest(encoded, result.body)
+            except Fault as fault:
+                if fault.reason != "rejected":
+                    self._budget.spent_usd += worst_usd if fault.billable else 0
+                    raise
+                whole = await client.send(encoded)  # the token for continuing has expired
+        if first.cost_usd is None or whole.cost_usd is None:
+            self._budget.spent_usd += worst_usd
+            return whole._replace(cost_usd=None)
+        return whole._replace(cost_usd=first.cost_usd + whole.cost_usd)
 
     async def _end(
         self, intent: BatchIntended, ended: EndedBatch, fault: Fault | None = None
