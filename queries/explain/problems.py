@@ -39,7 +39,6 @@ def why_problem(
     reader: Reader, name: str, benchmark: str | None = None, repeat: int | None = None
 ) -> list[Section]:
     problem = find_problem(reader, name, benchmark)
-    reader.narrow(problem["benchmark"], problem["problem"])
 
     def rows(view: str, order: str) -> list[Record]:
         found = reader.rows(

@@ -1,7 +1,6 @@
 """Is the pick real? What the training trials say once the winner's luck is undone."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -97,13 +96,13 @@ class Stability:
             )
 
 
-def prospects_of(reader: Reader, meanwhile: Iterable[str]) -> Sequence[Prospect]:
-    """Quicker than a whole `Stability`. The views in `meanwhile` are built as it is reckoned."""
-    prospects: Sequence[Prospect] = _assessed(reader, meanwhile).get("prospects", ())
+def prospects_of(reader: Reader) -> Sequence[Prospect]:
+    """Quicker than a whole `Stability`."""
+    prospects: Sequence[Prospect] = _assessed(reader).get("prospects", ())
     return prospects
 
 
-def _assessed(reader: Reader, meanwhile: Iterable[str] = (), *, with_bank: bool = False) -> Record:
+def _assessed(reader: Reader, *, with_bank: bool = False) -> Record:
     if not reader.column("select seq from bank_frozen where learned"):
         return {}
     trials: dict[str, dict[str, bool]] = {}
@@ -115,10 +114,8 @@ def _assessed(reader: Reader, meanwhile: Iterable[str] = (), *, with_bank: bool 
     ]
     bank = reader.column("select strategy from bank order by rank")
     key = repr(([file.read_bytes() for file in CODE], contenders, bank, with_bank))
-    with ThreadPoolExecutor(1) as thread:
-        assessed = thread.submit(remembered, key, partial(assess, contenders, bank, with_bank))
-        reader.expose(meanwhile)
-        tested, found = _test_accuracies(reader), assessed.result()
+    found = remembered(key, partial(assess, contenders, bank, with_bank))
+    tested = _test_accuracies(reader)
     prospects = [
         Prospect(**p | {"test_accuracy": tested.get(p["strategy"])}) for p in found["prospects"]
     ]

@@ -4,9 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from difflib import SequenceMatcher
 from functools import cached_property
-from importlib import import_module
 from itertools import pairwise
-from threading import Thread
 
 from queries.explain.claims import Claim, Section, resolve, verdict
 from queries.explain.stability import Prospect, prospects_of
@@ -28,8 +26,6 @@ class StrategyExplainer:
     """Explains any strategy of the reader's one run."""
 
     def __init__(self, reader: Reader) -> None:
-        # NumPy will be wanted, and can load while the ledger is read.
-        Thread(target=import_module, args=["queries.explain.posterior"]).start()
         self.reader = reader
         self.strategies = {row["strategy"]: row for row in reader.rows("select * from strategies")}
         self.picks = reader.rows("select * from bank order by rank")
@@ -49,7 +45,7 @@ class StrategyExplainer:
     def why(self, name: str) -> list[Section]:
         name = resolve("strategy", name, self.strategies)
         strategy = self.strategies[name]
-        prospect = list(self._prospect(name))  # first, since the rest is read while it is reckoned
+        prospect = list(self._prospect(name))
         sections = [
             Section(f"{name} {FATES[strategy['fate']]}", list(self._summary(strategy))),
             Section("Lineage", list(self._lineage(strategy))),
@@ -144,7 +140,7 @@ class StrategyExplainer:
 
     @cached_property
     def _prospects(self) -> dict[str, Prospect]:
-        prospects = prospects_of(self.reader, meanwhile=["audits", "standings", "pools"])
+        prospects = prospects_of(self.reader)
         return {each.strategy: each for each in prospects}
 
     def _contribution(self, strategy: Record) -> Iterator[Claim]:

@@ -36,7 +36,6 @@ def transcript(
     reader: Reader, problem: Record, filters: Filters, *, sent: bool, reasoning: bool = False
 ) -> list[Record]:
     """The matching replies, conversation by conversation. With `sent`, each has its request."""
-    reader.narrow(problem["benchmark"], problem["problem"])
     reader.publish(["messages"])
     turns = reader.rows(
         f"""select {COLUMNS}{", reasoning" if reasoning else ""} from messages

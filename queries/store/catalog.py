@@ -4,21 +4,15 @@ import re
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from queries.store.staging import Selection
 
 FOLDER = Path(__file__).parents[1] / "views"
-# Every call has one event of each of these kinds, which so make up nearly all of a run. Each is
-# copied from the ledger apart, and only for a query that needs it.
-# All but the first are outcomes, which the ledger can also look up by their paths.
-PER_CALL = ("request_sent", "reply_received", "answer_extracted", "graded")
-OUTCOMES = PER_CALL[1:]
-# Copied in the same way, for the figures that need only sums over the replies.
-SUMMED = "usage"
-RARE = "rare_log"
-# `sweeps` is made of labels, which may change while the chain does not. The others are quicker to
-# compute than to copy.
+# Events of these kinds make up nearly all of a run. Each kind is copied from the ledger by itself,
+# and only for a query that needs it. The view `log` holds all the other kinds.
+FREQUENT = ("request_sent", "reply_received", "answer_extracted", "graded", "tool_called")
+# `sweeps` reads notes, which can change while the run does not. The others are quicker to compute
+# than to store.
 UNCACHED = ("sweeps", "received", "calls")
 
 
@@ -41,7 +35,8 @@ class View:
     @property
     def columns(self) -> dict[str, str]:
         """Each column's meaning."""
-        described = re.findall(r"^--   (\w+): (.*)", self._unwrapped, re.MULTILINE)
+        unwrapped = self.sql.replace("\n--     ", " ")
+        described = re.findall(r"^--   (\w+): (.*)", unwrapped, re.MULTILINE)
         return {"run": "the run's name", **dict(described)}
 
     @cached_property
@@ -49,12 +44,6 @@ class View:
         """What replaces the columns that may hold stand-ins for long answers."""
         answers = [name for name in self.columns if re.fullmatch(r"(\w+_)?answer", name)]
         return ", ".join(f"in_full({name}) as {name}" for name in answers)
-
-    @cached_property
-    def looks_under(self) -> str | None:
-        """A query for some paths, if the view needs the OUTCOMES of no steps but those below."""
-        found = re.search(r"^-- Looks under: (.*)", self._unwrapped, re.MULTILINE)
-        return found[1] if found else None
 
     @cached_property
     def sources(self) -> set[str]:
@@ -66,37 +55,19 @@ class View:
 
     @property
     def cached(self) -> bool:
-        """Not if it would hold texts or events over again, or rests on more than the chain."""
-        return not (self.fetches_texts or "log" in self.sources or self.name in UNCACHED)
-
-    @property
-    def _unwrapped(self) -> str:
-        return self.sql.replace("\n--     ", " ")
-
-
-class Excerpt(NamedTuple):
-    """Rows that come straight from some of the events, which `sql` reads as `stored`."""
-
-    events: Selection
-    sql: str
+        return not (self.fetches_texts or self.of_one_event or self.name in UNCACHED)
 
 
 @cache
-def excerpts() -> dict[str, Excerpt]:
-    types = {name: event_type(name) for name in PER_CALL}
+def copied_events() -> dict[str, Selection]:
+    """The views that are copied straight from the ledger, and the events that each one needs."""
+    rare = [name for name, view in views().items() if view.of_one_event and name not in FREQUENT]
     return {
-        "log": Excerpt(Selection((), inverted=True), _whole("log")),
-        RARE: Excerpt(Selection(tuple(types.values()), inverted=True), _whole("log")),
-        SUMMED: Excerpt(Selection(("ReplyReceived",), summed=True), _whole(SUMMED)),
-        **{name: Excerpt(Selection((type,)), _whole(name)) for name, type in types.items()},
+        **{name: Selection((event_type(name),)) for name in FREQUENT},
+        "log": Selection(tuple(map(event_type, rare))),
+        "quotations": Selection(("RequestSent",), quotations=True),
+        "events": Selection(),
     }
-
-
-def _whole(name: str) -> str:
-    """A view's query, with those of the views that it reads written into it."""
-    view = views()[name]
-    sources = ", ".join(f"{source} as ({_whole(source)})" for source in view.sources)
-    return f"from ({sources and f'with {sources}'} from (\n{view.sql}))"
 
 
 def event_type(view: str) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import threading
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -17,16 +16,12 @@ from ledger.files import SIGNATURE, refuse_unsigned, replacing
 from ledger.runs import Run
 from ledger.store import FilePath, Ledger
 from queries.store.building import RunViews
-from queries.store.cache import RunCache, cache_root
+from queries.store.cache import cache_root
 from queries.store.catalog import mentioned_in, needs_texts, public_views, sources_of, views
 from queries.store.staging import literal
+from queries.store.texts import add_text_functions
 from queries.tables import Table
-from sat.core.events import ProblemAdded
-from sat.core.long_answers import OPENING, in_full
-from sat.core.stored_problems import stored_problem
-from sat.core.upcasting import upcast
 from sat.display import to_stderr
-from sat.problems.problem import Problem
 from sat.runs import chosen_run, chosen_runs, labellings, start_of
 
 Record = dict[str, Any]
@@ -38,10 +33,6 @@ THREADS = 4
 # These are read run by run, and a view over many runs would open every run's file each time.
 ASKED_OFTEN = {"head", "setup", "oracle", "costs", "accuracy", "scores", "demonstrability"}
 LONG_TEXTS = {"messages", "requests", "certificates", "distillation", "tool_calls"}
-# SQLite answers `typeof` without reading a picture's bytes.
-TEXT = """
-    select iif(typeof(text) = 'blob', '[picture ' || lower(hex(substr(hash, 1, 4))) || ']', text)
-    from texts where id = ?"""
 
 
 class Reader:
@@ -77,18 +68,6 @@ class Reader:
     def column(self, query: str, /, **values: Any) -> list[Any]:
         return [value for row in self.rows(query, **values) for value in row.values()]
 
-    def problem(self, benchmark: str, id: str) -> Problem:
-        """One of the first run's problems, with its pictures, system text and earlier turns."""
-        run = self.runs[0]
-        [seq] = self.column(
-            "select seq from problem_added where (run, benchmark, id) = ($run, $benchmark, $id)",
-            run=run.name,
-            benchmark=benchmark,
-            id=id,
-        )
-        [row] = upcast(run, run.rows(start=seq, end=seq))
-        return stored_problem(ProblemAdded.model_validate_json(row.payload), run.contents(row))
-
     def table(self, query: str) -> Table:
         """A user's query. Its rows are fetched as they are printed."""
         self.publish(_needed_by(query))
@@ -121,7 +100,7 @@ class Reader:
                 raise BadInput("Only one query that reads can be run here. `sat sql` runs any.")
         self._confined = True
         self.publish(_needed_by(query))
-        files = [str(file) for each in self._views.values() for file in each.cache.files]
+        files = [str(file) for each in self._views.values() for file in each.files]
         self.db.execute("set allowed_paths = $files", {"files": files})
         self.db.execute(
             """set python_enable_replacements = false; set enable_external_access = false;
@@ -129,9 +108,7 @@ class Reader:
         )
 
     def narrow(self, benchmark: str, problem: str) -> None:
-        """Promise to ask only about one problem from now on, and to use no figure."""
-        for _, each in self._own:
-            each.narrow(benchmark, problem)
+        """Does nothing: DuckDB narrows a query by its own `where`."""
 
     def publish(self, names: Iterable[str]) -> None:
         """Expose views as users see them, with long answers in place of their stand-ins."""
@@ -163,14 +140,14 @@ class Reader:
 
     def _across_runs(self, name: str, others: Sequence[tuple[str, RunViews]] = ()) -> str:
         return " union all ".join(
-            f"select {literal(run)} as run, * from {each.cache.schema}.{name}"
+            f"select {literal(run)} as run, * from {each.schema}.{name}"
             for run, each in others or self._own
         )
 
     def _views_of(self, run: Run) -> RunViews:
         if run.id not in self._views:
-            cache = RunCache(self.db, self.ledger, run, self._keep_s)
-            self._views[run.id] = RunViews(cache, self._notes[run.id])
+            notes = self._notes[run.id]
+            self._views[run.id] = RunViews(self.db, self.ledger.file, run, notes, self._keep_s)
         return self._views[run.id]
 
     def _labellings(self) -> list[tuple[str, RunViews]]:
@@ -187,26 +164,9 @@ class Reader:
         return [(source, self._views_of(run)) for source, run in found]
 
     def _fetch_texts(self) -> None:
-        """Views call these for just the rows that a query keeps. Runs share a ledger's texts."""
-        if self._fetches_texts:
-            return
-        run, turn = self.runs[0], threading.Lock()
-
-        def texts_of(ids: list[int]) -> str:
-            with turn:
-                return "".join([run.db.execute(TEXT, (id,)).fetchone()[0] for id in ids])
-
-        def stood_for(answer: str) -> str:
-            with turn:
-                return in_full(answer, run)
-
-        self.db.create_function("text_of", lambda id: texts_of([id]), ["bigint"], "varchar")
-        self.db.create_function("texts_of", texts_of, ["bigint[]"], "varchar")
-        self.db.create_function("stood_for", stood_for, ["varchar"], "varchar")
-        self.db.execute(
-            f"create macro in_full(a) as if(starts_with(a, {literal(OPENING)}), stood_for(a), a)"
-        )
-        self._fetches_texts = True
+        if not self._fetches_texts:  # DuckDB imports NumPy to define a function, which is slow
+            add_text_functions(self.db, self.runs[0])
+            self._fetches_texts = True
 
 
 @contextmanager

@@ -7,7 +7,6 @@
 --   quote: the phrase of the strategy that the auditor found least general
 --   finding: what it took that for: general advice, or leak
 -- The last two are read from the auditor's reply, which may have words around its JSON.
--- Looks under: select path || '/repeat0/reflection' from problem_added where split = 'train'
 with usable as (
     select strategy, text_of(arg_max(text_id, seq)) as reply
     from received

@@ -4,6 +4,5 @@
 --   type: such as ReplyReceived or StrategyPicked
 --   path: its place in the experiment
 --   payload: its fields as they were stored, in JSON; those at their defaults are left out
-select seq, type, path, coalesce(stored_payload, payload)::json as payload
-from log
-where added is not true
+select seq, type, path, payload::json as payload
+from stored

@@ -11,7 +11,8 @@
 --   second: the path of the solution shown as B
 --   choice: A or B; null if the reply was unusable
 --   reason: the model's reason, or what made its reply unusable
+--   repeat: from 0
 select
     seq, path, place.split, place.benchmark, place.problem, place.method,
-    member, "first", "second", choice, reason
+    member, "first", "second", choice, reason, place.repeat
 from preference_stated

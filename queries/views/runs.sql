@@ -1,6 +1,6 @@
 -- How far is each run, and what has it cost?
 -- Grain: one row per ().
---   status: finished, running or unfinished
+--   status: finished, running or stopped
 --   parent: the run that it was forked from
 --   digest: the last hash of its chain
 --   calls: answered calls, reused ones included
@@ -38,7 +38,7 @@ select
         when exists (from run_finished) then 'finished'
         when running then 'running'
         when exists (from run_stopped where seq = head.seq and reasons = []) then 'finished'
-        else 'unfinished'
+        else 'stopped'
     end as status,
     parent,
     digest,

@@ -10,6 +10,7 @@
 --   fate: banked, outranked, merged, failed_source, rejected, duplicate or pending
 --   same_as: for a duplicate or a merged one, the strategy that stands for it
 --   seq: the event that brought it in
+--   origin: the bank or run that `learn.start_from` took it from, if any
 with proposed as (
     select * exclude (path, reply) replace (strategy->>'name' as strategy) from strategy_proposed
 ),
@@ -36,7 +37,7 @@ select
         else 'pending'
     end as fate,
     coalesce(duplicate_of, merged_into) as same_as,
-    known.seq
+    known.seq, origin
 from known
 left join strategy_audited using (strategy)
 left join merges using (strategy)

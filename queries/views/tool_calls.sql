@@ -18,36 +18,10 @@
 --   position: the call's place among those of its turn, from 1
 --   reused: whether the result was copied from another run
 --   seq: the event's number
-with last_replies as (
-    select follows, path from received where follows is not null and tool_calls = 0
-),
-by_members as (
-    select
-        place, coalesce(last_replies.path, follows) as path, member, tool,
-        text_of(text_ids[1]) as arguments, text_of(text_ids[2]) as result,
-        is_error, position, reused, seq
-    from tool_called
-    left join last_replies using (follows)
-),
-asked_of_programs as (
-    select
-        place, path, member, reused, seq,
-        unnest(text_ids[3:2 + tool_calls]) as call_id,
-        unnest(range(1, tool_calls + 1))::integer as position
-    from reply_received
-    where place.kind = 'call' and tool_calls > 0
-),
-called as (
-    from by_members
-    union all by name
-    select
-        * exclude (call_id),
-        text_of(call_id)->>'name' as tool,
-        text_of(call_id)->>'arguments' as arguments
-    from asked_of_programs
-)
 select
-    place.split, place.benchmark, place.problem, place.repeat, place.method, place.strategy,
-    place.kind, if(place.kind = 'opening', 0, place.phase) as phase, place.round,
-    path, member, tool, arguments, result, is_error, position, reused, seq
-from called
+    split, benchmark, problem, repeat, method, strategy, kind, phase, round, path, member,
+    coalesce(tool, text_of(call_id)->>'name') as tool,
+    coalesce(text_of(arguments_id), text_of(call_id)->>'arguments') as arguments,
+    text_of(result_id) as result,
+    is_error, position, reused, seq
+from called_tools

@@ -1,6 +1,5 @@
 import gc
 import os
-import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,14 +8,10 @@ import pytest
 
 import queries
 from ledger import locks
-from queries.analysis.results import results
-from queries.store import building, staging
-from queries.store import cache as caching
 from queries.store import reader as reading
-from queries.store.catalog import views
+from queries.store import slices, staging
+from queries.store.catalog import copied_events
 from queries.store.reader import read
-from queries.tables import Format
-from tests.scripted import Status
 
 OLD_RUNS = Path(__file__).parents[1] / "recordings" / "format1"
 
@@ -64,9 +59,8 @@ def small_slices(monkeypatch):
     """So that a small run is read as a large one is."""
 
     def shrink():
-        monkeypatch.setattr(building, "SMALL_EVENTS", 0)
-        monkeypatch.setattr(caching, "SLICE_EVENTS", 400)
-        monkeypatch.setattr(caching, "GROWING_SLICE_EVENTS", 150)
+        monkeypatch.setattr(slices, "SLICE_EVENTS", 400)
+        monkeypatch.setattr(slices, "GROWING_SLICE_EVENTS", 150)
         monkeypatch.setattr(staging, "EVENTS_AT_ONCE", 70)
 
     return shrink
@@ -98,85 +92,10 @@ def test_slices_give_the_same_rows_at_rest_and_while_running(stopped, cache, sma
         assert contents(ledger) == whole
 
 
-@pytest.mark.parametrize("bundle", sorted(OLD_RUNS.glob("*.sat")), ids=lambda file: file.stem)
-def test_looking_up_gives_the_same_rows_in_an_earlier_releases_run(bundle, cache, small_slices):
-    def figures():
-        shutil.rmtree(cache, ignore_errors=True)
-        with read(bundle) as reader:
-            names = [name for name, view in views().items() if view.looks_under]
-            found = [reader.rows(f"from {name} order by all") for name in names]
-            [one] = reader.rows("from problems order by split, problem limit 1")
-        with read(bundle) as reader:
-            reader.narrow(one["benchmark"], one["problem"])
-            said = reader.rows("from messages where problem = $id order by all", id=one["problem"])
-        return found, said
-
-    whole = figures()
-    small_slices()
-
-    assert figures() == whole
-
-
-def test_looking_up_gives_the_rows_that_reading_all_does(lab, cache, small_slices, monkeypatch):
-    def run(is_down):
-        lab.server.script = lambda asked: Status(500) if is_down(asked) else None
-        lab.sat("run", "experiment.toml", "--set=retries=0")
-
-    def figures():
-        with read(lab.ledger) as reader:
-            names = [name for name, view in views().items() if view.looks_under]
-            return {name: reader.rows(f"from {name} order by all") for name in names}
-
-    lab.bank(2, repeats=2, openings="fresh")
-    run(lambda asked: asked.truth == 1008 or (asked.truth == 1016 and "Go 1" in asked.text))
-    run(lambda asked: (asked.truth == 1016 and asked.kind == "verdict") or asked.truth == 1008)
-    whole = figures()
-    assert any(row["faulted"] for row in whole["prefixes"])
-    small_slices()
-    monkeypatch.setenv("SAT_CACHE", str(cache / "another"))
-
-    assert figures() == whole
-
-
-def test_results_keep_only_sums_over_the_replies(finished_once, cache, small_slices, monkeypatch):
-    def figures():
-        with read(finished_once.ledger) as reader:
-            return [table.rows for table in results(reader, Format.table)]
-
-    whole = figures()
-    small_slices()
-    monkeypatch.setenv("SAT_CACHE", str(cache / "another"))
-
-    assert figures() == whole  # from the ledger,
-    assert figures() == whole  # and from the cache
-    assert len(list((cache / "another").rglob("usage.parquet"))) > 1
-    assert not list((cache / "another").rglob("reply_received.parquet"))
-
-
-def test_one_problem_is_read_without_the_others_and_spoils_no_later_reader(
-    finished_once, cache, small_slices, monkeypatch
-):
-    def rows(only=None):
-        with read(finished_once.ledger) as reader:
-            if only:
-                reader.narrow("sums", only)
-            names = ("messages", "pools", "given", "changes")
-            return [reader.rows(f"from {name} order by all") for name in names]
-
-    whole = rows()
-    problem = whole[-1][0]["problem"]
-    small_slices()
-    monkeypatch.setattr(caching, "SLICE_EVENTS", 3000)
-    monkeypatch.setenv("SAT_CACHE", str(cache / "another"))
-
-    assert rows(problem) == [[row for row in each if row["problem"] == problem] for each in whole]
-    assert rows() == whole
-
-
 def test_a_finished_run_in_slices_reads_the_same(finished_once, cache, small_slices, monkeypatch):
     whole = contents(finished_once.ledger)
     small_slices()
-    monkeypatch.setattr(caching, "SLICE_EVENTS", 3000)
+    monkeypatch.setattr(slices, "SLICE_EVENTS", 3000)
     monkeypatch.setenv("SAT_CACHE", str(cache / "another"))
 
     assert contents(finished_once.ledger) == whole
@@ -188,10 +107,10 @@ def test_connections_to_an_unfinished_run_leave_only_its_whole_slices(stopped, c
 
     with locks.writing_run(ledger, name):
         assert queries.connect(ledger).sql("select status from runs").fetchall() == [("running",)]
-    assert queries.connect(ledger).sql("select status from runs").fetchall() == [("unfinished",)]
+    assert queries.connect(ledger).sql("select status from runs").fetchall() == [("stopped",)]
 
-    kept = {file.stem for file in cache.rglob("*.parquet")}
-    assert kept == set(building.excerpts())
+    kept = {file.name.partition(".")[0] for file in cache.rglob("*.parquet")}
+    assert kept == set(copied_events())
 
 
 def test_a_connection_reads_texts_from_a_bundle_that_the_cache_never_holds(lab, cache):

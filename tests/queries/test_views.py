@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import queries
-from queries.store import cache
+from queries.store import cache, slices
 from queries.store.catalog import public_views
 from tests.lab import Lab, sums
 from tests.scripted import Server, Status, verdict
@@ -138,7 +138,7 @@ def test_distillation_holds_the_right_training_certificates_alone(finished):
 
 
 def test_a_growing_run_is_never_stale_and_an_open_connection_keeps_its_snapshot(lab, monkeypatch):
-    monkeypatch.setattr(cache, "SLICE_EVENTS", 25)
+    monkeypatch.setattr(slices, "SLICE_EVENTS", 25)
     lab.server.script = lambda asked: Status(500) if asked.model == "m-c" else None
     lab.fails(3, "run", "experiment.toml", "--set=retries=0")
     early = queries.connect(lab.ledger)
@@ -153,7 +153,7 @@ def test_a_growing_run_is_never_stale_and_an_open_connection_keeps_its_snapshot(
 def test_the_cache_is_private_and_disposable(finished, monkeypatch, tmp_path):
     monkeypatch.setenv("SAT_CACHE", str(tmp_path / "it's=mine"))
     before = finished.sql("from accuracy")
-    [file] = tmp_path.rglob("accuracy.parquet")
+    [file] = tmp_path.rglob("accuracy.*.parquet")
     file.unlink()
 
     assert finished.sql("from accuracy") == before

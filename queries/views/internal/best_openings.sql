@@ -1,8 +1,5 @@
 -- Was any opening that the team drew on a test problem right, shared or fresh?
 -- Grain: one row per (benchmark, problem, repeat).
--- Looks under: select path || '/repeat' || unnest(range(repeats)) || '/' || method
---     from problem_added, setup, unnest(methods) as named (method)
---     where split = 'test' and openings_by_method[method] = 'fresh'
 with drawn as (
     select benchmark, problem, repeat, correct from shared_openings
     union all

@@ -1,6 +1,5 @@
 -- Every certificate with its grade: its own if its method changed the answer, or else its turn's.
 -- Grain: one row per (seq).
--- Looks under: select unnest([turn || '/grade', path]) from certificate_submitted
 select
     submitted.seq,
     place.benchmark, place.problem, place.repeat, place.method, place.pool,

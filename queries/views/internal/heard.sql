@@ -6,7 +6,7 @@ with sent as (
     select
         path,
         any_value(messages) as messages, any_value(text_ids) as text_ids, any_value(quoted) as quoted
-    from request_sent
+    from quotations
     semi join changes using (path)
     group by path
 ),

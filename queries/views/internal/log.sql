@@ -1,7 +1,6 @@
--- The events in today's shapes, with what is usual filled into each place. Only typed views read it.
+-- The events in today's shapes, with the defaults of each place filled in. The typed views read it.
 -- Grain: one row per (seq, path).
--- `stored` is one slice of a run. Where an event was upcast, `stored_payload` is what the ledger
--- holds; an event that upcasting `added` shares the `seq` of the one that it came from.
+-- `stored` is one slice of a run. An event that upcasting added shares the `seq` of its source.
 with placed as (
     select *, from_json(if(payload like '%"place":%', payload, null), '{"place": {
         "split": "varchar", "benchmark": "varchar", "problem": "varchar", "repeat": "integer",

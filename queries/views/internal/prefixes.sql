@@ -3,8 +3,6 @@
 -- Hard problems take longer, so those that a stopped run happens to have answered are no fair
 -- sample. A figure covers the longest prefix of the seeded order in which every problem is either
 -- answered or `faulted`, and at most a fifth are the latter. Questions have no figure to flatter.
--- Looks under: select path || if(place.method = 'opening', '/opening', '')
---     from answer_deferred anti join answer_given using (path)
 with ordered as (
     select
         benchmark, id as problem, repeat::integer as repeat,

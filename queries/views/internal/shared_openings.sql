@@ -1,7 +1,5 @@
 -- The members' graded answers alone to test problems, which the methods share.
 -- Grain: one row per (path).
--- Looks under: select path || '/repeat' || unnest(range(repeats)) || '/opening'
---     from problem_added, setup where split = 'test'
 select received.*, answer, correct, score, feedback
 from received
 join graded on graded.path = received.path || '/grade'

@@ -1,6 +1,5 @@
--- What like replies used in all. Sums over it spare a reader from keeping every reply.
+-- The calls of each kind on each problem, and what they used in all.
 -- Grain: one row per (split, benchmark, problem, repeat, method, stage, member, kind, repair, finish, served_by).
--- A large run is summed slice by slice, so that each slice may have such a row.
 select
     split, benchmark, problem, repeat, method, stage, member,
     if(seat is null, kind, 'turn') as kind, repair, finish, served_by,
