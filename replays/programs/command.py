@@ -1,15 +1,85 @@
+"""A method that is a program: it reads the problem on stdin, and prints its reply."""
+
+import shutil
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from hashlib import file_digest
+from itertools import pairwise
 from pathlib import Path
 
-from sat.core.code import Code
+from ledger.errors import BadInput
+from ledger.files import is_database
+from ledger.texts import Text
+from sat.core.code import Code, own_sources, revision
+from sat.core.events import OutputReturned
+from sat.core.pending import Pending
+from sat.core.steps import Effect, Outcome, Step
 from sat.experiment.spec import Command
-from sat.methods import Method
+from sat.methods import Method, Task, Turn
+
+Run = Callable[[Task, Step], Awaitable[str]]
 
 
-def load_command(name: str, command: Command, folder: Path) -> Code:
+class RunProgram(Effect[OutputReturned]):
+    """It is never borrowed: a fork runs the program again, and borrows its calls."""
+
+    result = OutputReturned
+
+    def __init__(self, task: Task, run: Run | None, revision: str | None) -> None:
+        self.task, self.run, self.revision = task, run, revision
+        self.fingerprint, self.encloses = task.problem.asked, task.path
+
+    async def perform(self, step: Step) -> Outcome[OutputReturned]:
+        if self.run is None:
+            raise Pending("The program has yet to answer.")
+        output, place = await self.run(self.task, step), self.task.place
+        returned = OutputReturned(inputs=self.fingerprint, place=place, revision=self.revision)
+        return Outcome(returned, [Text(output)])
+
+
+def load_command(name: str, settings: Command, folder: Path) -> Code:
     """The method that runs the program, and the program's revision."""
-    raise NotImplementedError
+    from replays.programs.process import ProgramRunner  # a plain replay needs no HTTP server
+
+    folder, (program, *arguments) = folder.resolve(), settings.command
+    is_path = Path(program).name != program
+    executable = shutil.which(folder / program if is_path else program)
+    if executable is None or "\0" in "".join(arguments):
+        raise BadInput(
+            f"methods.{name}: {program!r} is no program that can be run. Give each word of the "
+            'command apart, as in ["python", "agent.py"] or ["./agent.sh"].'
+        )
+    # An interpreter from elsewhere differs between machines, and is none of the user's code.
+    is_own = is_path and Path(executable).resolve().is_relative_to(folder)
+    files = _named_files(settings.command if is_own else arguments, folder)
+    version = revision("\0".join(settings.command), (text for f in files for text in _contents(f)))
+    runner = ProgramRunner(name, [str(Path(executable).absolute()), *arguments], folder, settings)
+    return Code(partial(_solve, runner.run, version), version)
 
 
 def recorded_command(name: str) -> Method:
     """For a replay, which takes the program's output as recorded and never runs it."""
-    raise NotImplementedError
+    return partial(_solve, None, None)
+
+
+async def _solve(run: Run | None, revision: str | None, task: Task) -> Turn:
+    return await task.output(RunProgram(task, run, revision))
+
+
+def _named_files(words: Sequence[str], folder: Path) -> Iterator[Path]:
+    """A file may be named alone, as in `--config=FILE`, or as in `python -m MODULE`."""
+    for before, word in pairwise(["", *words]):
+        stem = word.replace(".", "/")
+        modules = [f"{stem}.py", f"{stem}/__main__.py"] if before == "-m" else []
+        for file in (folder / name for name in [word.rpartition("=")[2], *modules]):
+            with suppress(OSError):  # the word may be too long for a file's name
+                if file.is_file() and not is_database(file):
+                    yield file.resolve()
+
+
+def _contents(file: Path) -> list[str]:
+    if file.suffix == ".py":
+        return list(own_sources(file).values())
+    with file.open("rb") as stream:
+        return [file_digest(stream, "sha256").hexdigest()]
