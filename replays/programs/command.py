@@ -18,7 +18,7 @@ from sat.core.steps import Effect, Outcome, Step
 from sat.experiment.spec import Command
 from sat.methods import Method, Task, Turn
 
-Run = Callable[[Task, Step], Awaitable[str]]
+Execute = Callable[[Task, Step], Awaitable[str]]
 
 
 class RunProgram(Effect[OutputReturned]):
@@ -26,7 +26,7 @@ class RunProgram(Effect[OutputReturned]):
 
     result = OutputReturned
 
-    def __init__(self, task: Task, run: Run | None, revision: str | None) -> None:
+    def __init__(self, task: Task, run: Execute | None, revision: str | None) -> None:
         self.task, self.run, self.revision = task, run, revision
         self.fingerprint, self.encloses = task.problem.asked, task.path
 
@@ -63,7 +63,7 @@ def recorded_command(name: str) -> Method:
     return partial(_solve, None, None)
 
 
-async def _solve(run: Run | None, revision: str | None, task: Task) -> Turn:
+async def _solve(run: Execute | None, revision: str | None, task: Task) -> Turn:
     return await task.output(RunProgram(task, run, revision))
 
 

@@ -7,17 +7,19 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import copy_context
 from functools import lru_cache
+from typing import Any
 
 from aiohttp import web
 
 from replays.programs.calls import ProgramCall, as_request, content_hash
-from replays.programs.chat import ChatCall, Rejection, Stamp
+from replays.programs.chat import ChatCall, Json, Rejection, Stamp
 from replays.programs.responses import StoredItems
 from replays.programs.routes import STREAM_HEADERS, OpenAIServer, bears_key, json_response
 from sat.core.events import ReplyReceived
 from sat.core.messages import Message, Parts, ProviderTurn, ToolCall
 from sat.core.pending import gravest
 from sat.core.places import segment
+from sat.core.secrets import scrub
 from sat.core.steps import Outcome
 from sat.display import to_stderr
 from sat.effects.ask import reply_parts
@@ -51,6 +53,10 @@ class ProgramEndpoint(OpenAIServer):
         if not bears_key(request, self.api_key):
             message = "The API key must be the token of this conversation."
             raise Rejection(message, status=401, code="invalid_api_key")
+
+    async def read_body(self, request: web.Request) -> Json:
+        body: Json = _scrubbed(await super().read_body(request))
+        return body
 
     def stored_items(self) -> StoredItems:
         return self._stored
@@ -149,6 +155,14 @@ def _take_place(awaiting: list[web.Request | None], request: web.Request) -> int
         awaiting.append(None)
     awaiting[places[0]] = request
     return places[0]
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _scrubbed(inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_scrubbed(inner) for inner in value]
+    return scrub(value) if isinstance(value, str) else value
 
 
 def _call_ids(parts: Parts) -> list[str]:

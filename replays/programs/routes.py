@@ -4,7 +4,6 @@ import hmac
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from typing import Any
 
 import orjson
 from aiohttp import web
@@ -13,7 +12,6 @@ from pydantic_core import from_json
 from ledger.errors import suggest
 from replays.programs.chat import ChatCall, Json, Rejection
 from replays.programs.responses import ResponsesCall, StoredItems
-from sat.core.secrets import scrub
 
 MAX_BODY_BYTES = 50 * 2**20
 STREAM_HEADERS = {
@@ -35,6 +33,20 @@ class OpenAIServer(ABC):
 
     @abstractmethod
     async def answer(self, request: web.Request, call: ChatCall) -> web.StreamResponse: ...
+
+    async def read_body(self, request: web.Request) -> Json:
+        try:
+            body = from_json(await request.read(), allow_inf_nan=False)
+        except web.HTTPRequestEntityTooLarge:
+            message = "The request is too large. The limit is 50 MB."
+            raise Rejection(message, status=413, code="request_too_large") from None
+        except (web.RequestPayloadError, ConnectionError):
+            raise Rejection("The body could not be read.") from None
+        except ValueError as error:
+            raise Rejection(f"Invalid JSON: {error}.") from None
+        if not isinstance(body, dict):
+            raise Rejection("The body must be a JSON object.")
+        return body
 
     def stored_items(self) -> StoredItems:
         """Where responses are kept for `previous_response_id`. By default, none is kept."""
@@ -60,9 +72,9 @@ class OpenAIServer(ABC):
             case "GET", ["v1", "models", *name]:
                 return json_response(self._model("/".join(name)))
             case "POST", ["v1", "chat", "completions"]:
-                call = ChatCall(await _read_body(request))
+                call = ChatCall(await self.read_body(request))
             case "POST", ["v1", "responses"]:
-                call = ResponsesCall(await _read_body(request), self.stored_items())
+                call = ResponsesCall(await self.read_body(request), self.stored_items())
             case _:
                 served = "GET /v1/models, POST /v1/chat/completions and POST /v1/responses"
                 message = f"This server has no {request.method} {request.path:.80}, only {served}."
@@ -84,25 +96,3 @@ def bears_key(request: web.Request, key: str) -> bool:
 
 def json_response(body: Json, status: int = 200) -> web.Response:
     return web.Response(body=orjson.dumps(body), status=status, content_type="application/json")
-
-
-async def _read_body(request: web.Request) -> Json:
-    try:
-        body = from_json(await request.read(), allow_inf_nan=False)
-    except web.HTTPRequestEntityTooLarge:
-        raise Rejection("A request may take up to 50 MB.", None, 413, "request_too_large") from None
-    except (web.RequestPayloadError, ConnectionError):
-        raise Rejection("The body could not be read.") from None
-    except ValueError as error:
-        raise Rejection(f"Invalid JSON: {error}.") from None
-    if not isinstance(body, dict):
-        raise Rejection("The body must be a JSON object.")
-    return {name: _scrubbed(value) for name, value in body.items()}
-
-
-def _scrubbed(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _scrubbed(inner) for name, inner in value.items()}
-    if isinstance(value, list):
-        return [_scrubbed(inner) for inner in value]
-    return scrub(value) if isinstance(value, str) else value
