@@ -1,17 +1,14 @@
 """A method that is a program: it reads the problem on stdin, and prints its reply."""
 
 import shutil
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable
 from functools import partial
-from hashlib import file_digest
-from itertools import pairwise
 from pathlib import Path
 
 from ledger.errors import BadInput
-from ledger.files import is_database
 from ledger.texts import Text
-from sat.core.code import Code, own_sources, revision
+from sat.core.code import Code
+from sat.core.commands import command_revision
 from sat.core.events import OutputReturned
 from sat.core.pending import Pending
 from sat.core.steps import Effect, Outcome, Step
@@ -43,17 +40,13 @@ def load_command(name: str, settings: Command, folder: Path) -> Code:
     from replays.programs.process import ProgramRunner  # a plain replay needs no HTTP server
 
     folder, (program, *arguments) = folder.resolve(), settings.command
-    is_path = Path(program).name != program
-    executable = shutil.which(folder / program if is_path else program)
+    executable = shutil.which(program if Path(program).name == program else str(folder / program))
     if executable is None or "\0" in "".join(arguments):
         raise BadInput(
             f"methods.{name}: {program!r} is no program that can be run. Give each word of the "
             'command apart, as in ["python", "agent.py"] or ["./agent.sh"].'
         )
-    # An interpreter from elsewhere differs between machines, and is none of the user's code.
-    is_own = is_path and Path(executable).resolve().is_relative_to(folder)
-    files = _named_files(settings.command if is_own else arguments, folder)
-    version = revision("\0".join(settings.command), (text for f in files for text in _contents(f)))
+    version = command_revision(settings.command, folder)
     runner = ProgramRunner(name, [str(Path(executable).absolute()), *arguments], folder, settings)
     return Code(partial(_solve, runner.run, version), version)
 
@@ -65,21 +58,3 @@ def recorded_command(name: str) -> Method:
 
 async def _solve(run: Execute | None, revision: str | None, task: Task) -> Turn:
     return await task.output(RunProgram(task, run, revision))
-
-
-def _named_files(words: Sequence[str], folder: Path) -> Iterator[Path]:
-    """A file may be named alone, as in `--config=FILE`, or as in `python -m MODULE`."""
-    for before, word in pairwise(["", *words]):
-        stem = word.replace(".", "/")
-        modules = [f"{stem}.py", f"{stem}/__main__.py"] if before == "-m" else []
-        for file in (folder / name for name in [word.rpartition("=")[2], *modules]):
-            with suppress(OSError):  # the word may be too long for a file's name
-                if file.is_file() and not is_database(file):
-                    yield file.resolve()
-
-
-def _contents(file: Path) -> list[str]:
-    if file.suffix == ".py":
-        return list(own_sources(file).values())
-    with file.open("rb") as stream:
-        return [file_digest(stream, "sha256").hexdigest()]

@@ -1,16 +1,17 @@
 """`command` methods: programs that import nothing of ours, each run as a process of its own."""
 
 import json
-import os
 import re
 import shutil
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
 import pytest
 
+from sat.core.commands import command_revision
 from tests.lab import sums
 from tests.scripted import Call, Status, never_the_same
 
@@ -92,8 +93,6 @@ def right(asked):
     ],
 )
 def test_a_program_is_graded_replayed_and_forked(lab, file, needs, prompt, calls, changed):
-    from importlib.util import find_spec
-
     for name in needs:
         if not (find_spec(name) if file.endswith(".py") else shutil.which(name)):
             pytest.skip(f"{name} is not installed")
@@ -229,17 +228,14 @@ def test_no_more_copies_run_at_once_than_concurrency_allows(lab):
 
 
 def test_a_revision_covers_the_files_that_a_command_names_and_their_imports(lab):
-    from replays.programs.command import load_command
-    from sat.experiment.spec import Command
-
-    command = Command(command=[sys.executable, "-m", "agent", "--style=style.txt", "x" * 999])
+    command = [sys.executable, "-m", "agent", "--style=style.txt", "x" * 999]
     files = {"agent.py": "import helper", "helper.py": "", "style.txt": "", "other.py": ""}
     for name, text in files.items():
         lab.write(name, text)
-    revisions = [load_command("mine", command, lab.folder).revision]
+    revisions = [command_revision(command, lab.folder)]
     for name, text in files.items():
         lab.write(name, text + "# edited")
-        revisions.append(load_command("mine", command, lab.folder).revision)
+        revisions.append(command_revision(command, lab.folder))
 
     assert len(set(revisions)) == 4 and revisions[-1] == revisions[-2]
 
@@ -248,4 +244,4 @@ def test_a_command_that_cannot_run_is_refused_before_any_call(lab):
     evaluate(lab, command=["python agent.py"])
 
     assert "each word of the command" in lab.fails(2, "run", "experiment.toml")
-    assert not lab.server.asked and not os.path.exists(lab.ledger)
+    assert not lab.server.asked and not lab.ledger.exists()

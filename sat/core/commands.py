@@ -1,0 +1,35 @@
+"""The revision of a command: its words, the files that they name, and what those import."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from hashlib import file_digest
+from itertools import pairwise
+from pathlib import Path
+
+from ledger.files import is_database
+from sat.core.code import own_sources, revision
+
+
+def command_revision(words: Sequence[str], folder: Path) -> str:
+    """An interpreter outside `folder` differs between machines, and is none of the user's code."""
+    is_own = (folder / words[0]).resolve().is_relative_to(folder.resolve())
+    files = _named_files(words if is_own else words[1:], folder)
+    return revision("\0".join(words), (text for file in files for text in _contents(file)))
+
+
+def _named_files(words: Sequence[str], folder: Path) -> Iterator[Path]:
+    """A file may be named alone, as in `--config=FILE`, or as in `python -m MODULE`."""
+    for before, word in pairwise(["", *words]):
+        stem = word.replace(".", "/")
+        modules = [f"{stem}.py", f"{stem}/__main__.py"] if before == "-m" else []
+        for file in (folder / name for name in [word.rpartition("=")[2], *modules]):
+            with suppress(OSError):  # the word may be too long for a file's name
+                if file.is_file() and not is_database(file):
+                    yield file.resolve()
+
+
+def _contents(file: Path) -> list[str]:
+    if file.suffix == ".py":
+        return list(own_sources(file).values())
+    with file.open("rb") as stream:
+        return [file_digest(stream, "sha256").hexdigest()]
