@@ -14,9 +14,10 @@ from datetime import UTC, datetime
 
 from aiohttp import web
 
-from tests.scripted import Asked, Status, default_script
+from tests.scripted import Asked, Call, Status, default_script
 
 PAGE = 2  # small, so that listings need paging
+SIGNATURE = "c2lnbmVk"
 PATHS = {"openai": "/v1", "anthropic": "/v1", "gemini": "/v1beta"}
 
 
@@ -50,7 +51,12 @@ def as_chat(provider, model, body):
         messages = body.get("messages") or body["input"]
         named = body.get("response_format", {}).get("json_schema")
         schema = (named or body.get("text", {}).get("format", {})).get("schema")
-    chat = {"model": model or body["model"], "messages": [plain(each) for each in messages]}
+    chat = {"model": model or body["model"], "messages": [m for x in messages for m in plain(x)]}
+    if tools := body.get("tools"):
+        declared = tools[0].get("functionDeclarations", tools)
+        chat["tools"] = [{"function": tool.get("function", tool)} for tool in declared]
+        choice = json.dumps(body.get("tool_choice") or body.get("toolConfig"))
+        chat["tool_choice"] = "none" if "none" in choice.lower() else "auto"
     if schema:
         signs = {"candidates": "mutations", "passed": "audit", "reviews": "verdict"}
         name = next((signs[key] for key in signs if key in schema["properties"]), "preference")
@@ -59,9 +65,60 @@ def as_chat(provider, model, body):
 
 
 def plain(message):
-    content = message["content"]
-    text = content if isinstance(content, str) else "".join(part["text"] for part in content)
-    return {"role": message["role"].replace("model", "assistant"), "content": text}
+    """Chat messages, with the text, pictures and tool results of any provider's message."""
+    if "role" not in message:  # an item of the Responses API
+        is_result = "output" in message
+        return [{"role": "tool" if is_result else "assistant", "content": message.get("output")}]
+    role, content = message["role"].replace("model", "assistant"), message["content"] or ""
+    if isinstance(content, str):
+        return [{"role": role, "content": content}]
+    results, pictures = [], []
+    for part in content:
+        match part:
+            case {"type": "tool_result", "content": result}:
+                results.append(result)
+            case {"functionResponse": {"response": response}}:
+                results += response.values()
+            case {"image_url": {"url": url}} | {"image_url": url}:
+                pictures.append(url)
+            case {"source": {"media_type": kind, "data": data}}:
+                pictures.append(f"data:{kind};base64,{data}")
+            case {"inlineData": {"mimeType": kind, "data": data}}:
+                pictures.append(f"data:{kind};base64,{data}")
+    said = text = "".join(part.get("text", "") for part in content)
+    if pictures:
+        shown = [{"type": "image_url", "image_url": {"url": url}} for url in pictures]
+        said = [{"type": "text", "text": text}, *shown]
+    return [{"role": "tool", "content": r} for r in results] or [{"role": role, "content": said}]
+
+
+def with_calls(body, calls):
+    """Any provider's reply, changed to one that calls tools after reasoning which it signs."""
+    numbered = [(f"c{n}", call.name, call.arguments) for n, call in enumerate(calls)]
+    if "candidates" in body:
+        parts = [{"functionCall": {"name": name, "args": args}} for _, name, args in numbered]
+        parts[0]["thoughtSignature"] = SIGNATURE
+        body["candidates"][0]["content"]["parts"] = parts
+    elif "content" in body:
+        body["stop_reason"] = "tool_use"
+        body["content"] = [{"type": "thinking", "thinking": "Hm", "signature": SIGNATURE}] + [
+            {"type": "tool_use", "id": id, "name": name, "input": args}
+            for id, name, args in numbered
+        ]
+    elif "output" in body:
+        reasoning = {"type": "reasoning", "id": "r", "summary": [], "encrypted_content": SIGNATURE}
+        body["output"] = [reasoning] + [
+            {"type": "function_call", "call_id": id, "name": name, "arguments": json.dumps(args)}
+            for id, name, args in numbered
+        ]
+    else:
+        written = [
+            {"id": id, "type": "function", "function": {"name": name, "arguments": json.dumps(x)}}
+            for id, name, x in numbered
+        ]
+        message = {"content": None, "reasoning_content": SIGNATURE, "tool_calls": written}
+        body["choices"] = [{"message": message, "finish_reason": "tool_calls"}]
+    return body
 
 
 def reply_body(provider, request, model, text, tokens):
@@ -125,7 +182,7 @@ class Hosted:
     def __init__(self):
         self.script = default_script
         self.meter = lambda provider, request, asked, text, batched: (
-            (len(asked.text) // 4, 0, 0, len(text) // 4)
+            (len(asked.text) // 4, 0, 0, max(1, len(text) // 4))
         )
         self.fate = lambda job: "completed"  # or running, failed, expired, cancelled or partial
         self.refusal = lambda job: None  # a status with which to turn a batch away
@@ -142,9 +199,14 @@ class Hosted:
         if isinstance(reply, Status):
             return reply.code, {"error": {"message": reply.message}}
         reply = default_script(asked) if reply is None else reply
-        text = reply if isinstance(reply, str) else json.dumps(reply)
+        if asked.results and SIGNATURE not in json.dumps(request):
+            return 400, {"error": {"message": "The signed reasoning was not sent back."}}
+        reply = [reply] if isinstance(reply, Call) else reply
+        text = reply if isinstance(reply, str) else json.dumps(reply, default=vars)
         tokens = self.meter(provider, request, asked, text, batched)
-        return 200, reply_body(provider, request, asked.model, text, tokens)
+        body = reply_body(provider, request, asked.model, text, tokens)
+        calls_tools = isinstance(reply, list) and reply and isinstance(reply[0], Call)
+        return 200, with_calls(body, reply) if calls_tools else body
 
     def create(self, provider, label, model, lines):
         file = spooled(lines)

@@ -1,5 +1,6 @@
-"""Runs whose test-set calls go through batch services."""
+"""Runs whose calls go through batch services."""
 
+import gzip
 import shutil
 import sqlite3
 from collections import Counter
@@ -11,9 +12,9 @@ from aiohttp import web
 from replays import batches as batching
 from replays.reuse import library
 from sat.providers.batch import SERVICES
-from tests.hosted import Hosted, spooled, unspooled
+from tests.hosted import Hosted, as_chat, reply_body, spooled, unspooled
 from tests.lab import sums
-from tests.scripted import Status
+from tests.scripted import Call, Status
 
 PROVIDERS = ["openai", "anthropic", "gemini"]
 PRICED = {"price": {"input": 0, "output": 1000}, "max_tokens": 25}  # in a batch, $0.0125 at worst
@@ -402,3 +403,102 @@ def test_a_sweeps_cells_share_their_waves_and_buy_no_reply_twice(lab, hosted, fl
 
     assert codes == [3 if flags else 0, 0]
     assert (len(hosted.served), set(hosted.served.values()), len(hosted.jobs)) == (6, {1}, 3)
+
+
+def test_a_sweep_over_batch_buys_each_reply_once(lab, hosted):
+    alone(lab, hosted, "openai")
+    lab.configure(sweep={"team.a.batch": [True, False]})
+
+    lab.run()
+
+    assert (len(hosted.served), set(hosted.served.values())) == (6, {1})
+
+
+def test_learning_through_batches_gives_the_same_bank(lab, hosted):
+    lab.learning(rounds=1, problems=2)
+    lab.problems(sums(3))
+    team = [hosted.member(n, each, **PRICED) for n, each in zip("abc", PROVIDERS, strict=True)]
+    lab.configure(team=team, budget_usd=100)
+    lab.run("name=direct")
+    lab.every_member(batch=True)
+    hosted.direct = 0
+    hosted.served.clear()
+
+    lab.run("learn.batch=true")
+
+    assert hosted.direct == 0
+    assert lab.findings("sums") == lab.findings("direct")
+    direct, batched = lab.sql(
+        "select count(*) n, sum(cost_usd) usd from calls group by run order by run"
+    )
+    assert (batched["n"], hosted.served.total()) == (direct["n"], direct["n"])
+    assert batched["usd"] == pytest.approx(direct["usd"] / 2)
+
+
+def test_tools_work_through_every_batch_service(lab, hosted):
+    lab.write("tools.py", 'def twice(n: int) -> int:\n    "Double it."\n    return 2 * n\n')
+    lab.problems(sums(2))
+    keys = {"batch": True, "tools": ["twice"], **PRICED}
+    team = [hosted.member(n, each, **keys) for n, each in zip("abc", PROVIDERS, strict=True)]
+    team.append(hosted.member("d", "openai", api="responses", **keys))
+    lab.configure(team=team, tools={"twice": "tools.py:twice"})
+
+    def script(asked):
+        if not asked.results:
+            return [Call("twice", {"n": asked.truth}), Call("twice", {"n": 1})]
+        return f"Answer: {int(asked.results[0]) // int(asked.results[1])}"
+
+    hosted.script = script
+    lab.run()
+
+    assert hosted.direct == 0
+    assert set(lab.column("select accuracy from accuracy")) == {1}
+    assert lab.value("select count(*) from tool_calls") == 2 * 4 * 2
+    lab.ok("replay", "sums")
+
+
+@pytest.mark.parametrize(
+    ("kind", "advice"),
+    [
+        ("not_found_error", "was not found"),
+        ("billing_error", "has no credit"),
+        ("permission_error", "Check ANTHROPIC_API_KEY"),
+        ("authentication_error", "Check ANTHROPIC_API_KEY"),
+    ],
+)
+def test_an_anthropic_lines_error_keeps_its_kind(lab, hosted, kind, advice):
+    alone(lab, hosted, "anthropic")
+    hosted.answer = lambda *_: (500, {"error": {"type": kind, "message": "No."}})
+
+    assert advice in lab.fails(3, *RUN)
+
+
+def test_a_compressed_error_is_read(lab, hosted):
+    alone(lab, hosted, "openai")
+    body = gzip.compress(b'{"error": {"code": "insufficient_quota", "message": "Pay up."}}')
+    headers = {"content-encoding": "gzip"}
+    hosted.before = lambda request: web.Response(status=429, body=body, headers=headers)
+
+    assert "has no credit or quota left (HTTP 429: Pay up.)" in lab.fails(3, *RUN)
+
+
+def test_a_reply_that_gemini_gives_in_parts_is_continued(lab, hosted):
+    def in_parts(provider, model, request, batched):
+        truth = as_chat(provider, model, request).truth
+        text = f"wer: {truth}" if request.get("continuationToken") == "t" else "Ans"
+        body = reply_body(provider, request, model, text, (10, 0, 0, 4))
+        if text == "Ans":
+            body["candidates"][0] |= {"finishReason": "CONTINUATION", "continuationToken": "t"}
+        return 200, body
+
+    alone(lab, hosted, "gemini")
+    hosted.answer = in_parts
+    faults = [web.Response(status=503)]
+    hosted.before = lambda r: faults.pop() if faults and ":generate" in r.path else None
+
+    lab.run()
+
+    assert (faults, len(hosted.jobs), hosted.direct) == ([], 1, 6)
+    assert set(lab.column("select accuracy from accuracy")) == {1}
+    # Four tokens in the batch at half price, and four more at the full price.
+    assert lab.column("select cost_usd from calls") == pytest.approx([0.002 + 0.004] * 6)

@@ -58,7 +58,7 @@ class Anthropic(WireFormat):
             model=request.model.model,
             max_tokens=request.max_tokens or _MAX_TOKENS,
             system=system,
-            messages=list(self._messages(turns, self._breakpoints(request, turns))),
+            messages=list(self._messages(turns, self._breakpoints(request, system or ""))),
             tools=[self._tool(tool) for tool in request.tools] or None,
             stream=stream or None,
         )
@@ -67,12 +67,11 @@ class Anthropic(WireFormat):
             body["cache_control"] = {"type": "ephemeral"}
         return body
 
-    def _breakpoints(self, request: Request, turns: Sequence[Message]) -> Breakpoints:
+    def _breakpoints(self, request: Request, system: str) -> Breakpoints:
         """A batch needs cache entries that last an hour. Those pay only for shared text."""
         ends = {request.caching.shared_chars} if self.batched else cached_ends(request)
-        system_chars = sum(len(m.text) for m in request.messages) - sum(len(m.text) for m in turns)
         mark = given(type="ephemeral", ttl="1h" if self.batched else None)
-        return Breakpoints([end - system_chars for end in ends if end], {"cache_control": mark})
+        return Breakpoints([end - len(system) for end in ends], {"cache_control": mark})
 
     def _messages(self, turns: Sequence[Message], breakpoints: Breakpoints) -> Iterator[Json]:
         for message in turns:

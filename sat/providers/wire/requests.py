@@ -33,6 +33,13 @@ _NEUTRAL_OPTIONS: Json = {
     "stop": [],
     "response_format": {"type": "text"},
 }
+# OpenAI rejects these where no tools are offered.
+_MOOT_WITHOUT_TOOLS = [
+    ("tool_choice", "auto"),
+    ("tool_choice", "none"),
+    ("parallel_tool_calls", True),
+    ("parallel_tool_calls", False),
+]
 _TEMPLATE_TOKENS = 256  # role markers, and whatever else a chat template adds
 _TOOL_PROMPT_TOKENS = 1024  # the instructions that a provider adds when it is given tools
 # OpenAI's are the dearest: 30,000 patches at 1.62 tokens each, or 48,169 tokens on GPT-4o mini.
@@ -123,9 +130,7 @@ class Encoder:
             options["response_format"] = {"type": "json_schema", "json_schema": named}
         fields: Json = {}
         for name, value in options.items():
-            if value is None or (
-                name in ("tool_choice", "parallel_tool_calls") and not request.tools
-            ):
+            if value is None or (not request.tools and (name, value) in _MOOT_WITHOUT_TOOLS):
                 continue
             translated = self.format.option(name, value, request)
             if translated is None and value != _NEUTRAL_OPTIONS.get(name):

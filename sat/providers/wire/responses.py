@@ -85,14 +85,11 @@ class Responses(WireFormat):
         return None
 
     def signed_turn(self, draft: Draft, text: str, calls: Sequence[ToolCall]) -> object:
-        if not any(item.get("encrypted_content") or item.get("phase") for item in draft.blocks):
+        reasoning = [item for item in draft.blocks if item["type"] == "reasoning"]
+        # Nothing is stored at the provider, so reasoning that is not encrypted cannot go back.
+        if not all(item.get("encrypted_content") for item in reasoning):
             return None
-        # Nothing is stored at the provider, so it could not look up other reasoning by its id.
-        return [
-            item
-            for item in draft.blocks
-            if item["type"] != "reasoning" or item.get("encrypted_content")
-        ]
+        return draft.blocks if reasoning or any(i.get("phase") for i in draft.blocks) else None
 
     def read(self, data: Json, draft: Draft) -> None:
         match data.get("type"):

@@ -181,3 +181,9 @@ def test_with_one_of_three_replicas_down_every_call_is_answered(broken):
         assert len(c.seen) <= 4  # those in flight when it first failed
 
     asyncio.run(scenario())
+
+
+def test_azure_is_not_paid_to_cache_a_last_turn():
+    body = sent("azure", model="gpt-5.6-terra").body
+
+    assert body["prompt_cache_options"] == {"mode": "explicit"}

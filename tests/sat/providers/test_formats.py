@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import json
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import pytest
@@ -48,6 +49,11 @@ def sdk(path: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
+@cache
+def adapter_for(type_path):
+    return TypeAdapter(list[sdk(type_path)], config=ConfigDict(arbitrary_types_allowed=True))
+
+
 def assert_conforms(type_path: str, value: Any) -> None:
     """Validation drops the fields that a TypedDict lacks, so all must come back."""
 
@@ -56,11 +62,7 @@ def assert_conforms(type_path: str, value: Any) -> None:
             return {key: plain(inner) for key, inner in node.items()}
         return [plain(inner) for inner in node] if isinstance(node, list | Iterator) else node
 
-    adapter = TypeAdapter(
-        list[sdk(type_path)],  # type: ignore[misc]
-        config=ConfigDict(arbitrary_types_allowed=True),
-    )
-    assert plain(adapter.validate_python([value])) == [value]
+    assert plain(adapter_for(type_path).validate_python([value])) == [value]
 
 
 def sent(provider: str | None, request: dict[str, Any] = STRUCTURED, **keys: Any) -> Seen:

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from ledger.errors import BadInput
 from sat.providers import preflight
 from sat.providers.model import Model, Price, Tier
-from sat.providers.preflight import check_models, destination
+from sat.providers.preflight import cautions, check_models, destination
 from sat.providers.prices import cost_usd, find_prices, worst_case_usd
 
 
@@ -153,3 +153,21 @@ def test_the_presets_name_models_that_are_served_and_priced(preset: str) -> None
 
     assert not list(preflight.cautions(models))
     assert all(find_prices(models).values())
+
+
+@pytest.mark.parametrize(
+    ("keys", "advice"),
+    [
+        ({"base_url": "http://127.0.0.1:/v1"}, "Add the port"),
+        ({"base_url": ["http://127.0.0.1:1/v1", "http://[::1]:"]}, "Add the port"),
+        ({"extra": {"prompt_cache_options": {"ttl": "12h"}}}, 'api = "responses"'),
+    ],
+)
+def test_a_setting_that_cannot_work_is_refused_before_any_call(keys, advice):
+    with pytest.raises(BadInput, match=advice):
+        check_models([Model(name="a", model="m", provider="openai", **keys)], {}, capped=False)
+
+
+@pytest.mark.parametrize("name", ["gpt-5.2-chat-latest", "gpt-5.3-chat-latest"])
+def test_the_retired_chat_models_are_flagged(name):
+    assert "retired" in next(cautions([Model(name="a", model=name, provider="openai")]))

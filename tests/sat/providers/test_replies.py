@@ -284,3 +284,56 @@ def test_ollama_behind_a_bare_url_is_asked_whether_the_prompt_fits(
     assert (story.reply.text, story.reply.finish) == (text, finish)
     assert [seen.target for seen in story.seen] == ["/v1/chat/completions", "/api/chat"]
     assert story.seen[1].body["truncate"] is False
+
+
+@pytest.mark.parametrize("counts", [(0, 0), (0, 5), (10, 0)])
+def test_a_count_of_zero_beside_a_reply_is_unknown_and_keeps_the_reservation(counts):
+    usage = dict(zip(["prompt_tokens", "completion_tokens"], counts, strict=True))
+
+    story = one_call(respond(completion("Long " * 99, usage=usage)), price=PRICE, max_tokens=500)
+
+    assert (story.reply.input_tokens, story.reply.output_tokens) == tuple(n or None for n in counts)
+    assert story.reply.cost_usd is None
+    assert story.spent_usd == story.journal.reservations[0] > 0.005
+
+
+@pytest.mark.parametrize(
+    "blocked",
+    [
+        {"code": "bio_policy", "message": "No."},
+        {"code": "cyber_policy", "message": "No."},
+        {"code": "invalid_prompt", "message": "We've limited access to this content for safety."},
+    ],
+)
+def test_a_safety_block_is_an_outcome(blocked):
+    failed = {"type": "response.failed", "response": {"status": "failed", "error": blocked}}
+    for handler, api in [
+        (error(400, **blocked), "chat"),
+        (events(delta(content="It"), {"error": blocked}), "chat"),
+        (events({"type": "error", **blocked}), "responses"),
+        (events(failed), "responses"),
+    ]:
+        story = one_call(handler, api=api)
+        assert (story.reply.finish, story.journal.failures) == ("moderation", [])
+
+
+@pytest.mark.parametrize("reason", ["reasoning_deadline_exceeded", "max_messages"])
+def test_a_response_that_reached_a_limit_is_cut_off(reason):
+    body = {"status": "incomplete", "incomplete_details": {"reason": reason}, "output": []}
+
+    assert one_call(respond(body), api="responses").reply.finish == "length"
+
+
+def test_geminis_escalation_filter_is_moderation():
+    body = {"candidates": [{"finishReason": "ESCALATION"}]}
+
+    assert one_call(respond(body), provider="gemini").reply.finish == "moderation"
+
+
+@pytest.mark.parametrize(("max_tokens", "finish"), [(100, "stop"), (5, "length")])
+def test_a_whole_stream_needs_no_finish_reason(max_tokens, finish):
+    data = [json.dumps(delta(content="4")), json.dumps(completion() | {"choices": []}), "[DONE]"]
+
+    story = one_call(trickle(*(f"data: {x}\n\n".encode() for x in data)), max_tokens=max_tokens)
+
+    assert (story.reply.text, story.reply.finish, len(story.seen)) == ("4", finish, 1)
