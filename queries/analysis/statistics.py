@@ -1,7 +1,7 @@
-"""Intervals and tests. The unit is the problem, and benchmarks weigh equally.
+"""Intervals and tests. The unit is a group of related problems, and benchmarks weigh equally.
 
-A sample is a list of strata, one per benchmark, each counting its problems by score. NumPy and
-SciPy take longer to import than a query takes to run, so each is imported only where it is needed.
+A problem that belongs to no group is a group of its own. A sample is a list of strata, one for each
+benchmark. NumPy and SciPy are slow to import, so each is imported only where it is needed.
 """
 
 import math
@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from queries.store.cache import remembered
 
-Stratum = Mapping[float, float]
+# How many groups have each pair of mean score and number of problems.
+Stratum = Mapping[tuple[float, float], float]
 Z = NormalDist().inv_cdf(0.975)
 EXACT_BENCHMARKS = 9
 EXACT_OUTCOMES = 200_000
@@ -38,33 +39,37 @@ def mean_of(strata: Sequence[Stratum]) -> float:
 
 
 def rate(strata: Sequence[Stratum], repeats: int = 1) -> Estimate:
-    """A mean score with Wilson's 95% interval.
+    """A mean score with a 95% interval.
 
-    Repeats of a problem are worth between one answer and `repeats`, by how much they agree. The
-    sample size is therefore the effective one, after Korn and Graubard.
+    A group is worth between one answer and all of its answers, by how much they agree. The sample
+    size is therefore the effective one, after Korn and Graubard. The interval is Wilson's, but with
+    groups it is Clopper and Pearson's, since Wilson's then misses the truth too often.
     """
-    mean = mean_of(strata)
-    n = len(strata) ** 2 / sum(1 / _size(stratum) for stratum in strata)
-    freedom = sum(_size(stratum) - 1 for stratum in strata)
-    if repeats > 1 and 0 < mean < 1 and freedom:
-        effective = mean * (1 - mean) / max(_variance(strata), TOLERANCE) * (Z / _t(freedom)) ** 2
-        n = max(n, min(effective, n * repeats))
-    centre = (mean + Z**2 / (2 * n)) / (1 + Z**2 / n)
-    margin = Z / (1 + Z**2 / n) * math.sqrt(mean * (1 - mean) / n + Z**2 / (4 * n**2))
-    return Estimate(
-        mean, max(0.0, min(mean, centre - margin)), min(1.0, max(mean, centre + margin))
-    )
+    mean, grouped = mean_of(strata), _has_groups(strata)
+    n = len(strata) ** 2 / sum(1 / _groups(stratum) for stratum in strata)
+    most = repeats * len(strata) ** 2 / sum(1 / _problems(stratum) for stratum in strata)
+    freedom = n - 1 if grouped else sum(_groups(stratum) - 1 for stratum in strata)
+    if (grouped or repeats > 1) and 0 < mean < 1 and freedom >= 1:
+        variance = max(_variance(strata), TOLERANCE)
+        if grouped:
+            # A few groups may look alike by chance, so one more is assumed to vary all it can.
+            variance = (freedom * variance + mean * (1 - mean) / n) / (freedom + 1)
+        n = max(n, min(mean * (1 - mean) / variance * (Z / _t(freedom)) ** 2, most))
+    low, high = _clopper_pearson(mean, n) if grouped else _wilson(mean, n)
+    return Estimate(mean, max(0.0, min(mean, low)), min(1.0, max(mean, high)))
 
 
 def difference(strata: Sequence[Stratum], repeats: int = 1) -> Estimate:
     """A mean paired difference with a 95% interval.
 
     After Agresti and Min, a little weight is added at -1 and +1, so that methods that never
-    disagreed on a few problems are not declared equal.
+    disagreed on a few problems are not declared equal. Repeats lessen that weight, unless the
+    problems are few or in groups.
     """
-    few = sum(map(_size, strata)) < FEW_PROBLEMS  # too few for their agreement to be trusted
-    extra = 0.35 / (len(strata) * (1 if few else repeats**2))
-    padded = [{**s, -1.0: s.get(-1.0, 0) + extra, 1.0: s.get(1.0, 0) + extra} for s in strata]
+    grouped = _has_groups(strata)
+    cautious = grouped or sum(map(_problems, strata)) < FEW_PROBLEMS
+    extra = (0.5 if grouped else 0.35) / (len(strata) * (1 if cautious else repeats**2))
+    padded = [_padded(stratum, extra) for stratum in strata]
     mean, centre = mean_of(strata), mean_of(padded)
     margin = Z * math.sqrt(_variance(padded))
     return Estimate(
@@ -73,15 +78,16 @@ def difference(strata: Sequence[Stratum], repeats: int = 1) -> Estimate:
 
 
 def sign_flip_p(strata: Sequence[Stratum]) -> float:
-    """Two-sided p for "either method is as likely to win a problem". With 0/1 scores, McNemar's."""
+    """Two-sided p for "either method is as likely to win a group". With 0/1 scores, McNemar's."""
     import numpy as np
     from scipy.special import gammaln
 
     counts: Counter[float] = Counter()
     for stratum in strata:
-        for score, count in stratum.items():
+        problems = _problems(stratum)
+        for (score, size), count in stratum.items():
             if abs(score) > TOLERANCE:
-                counts[round(abs(score) / _size(stratum), 14)] += int(count)
+                counts[round(abs(score) * size / problems, 14)] += int(count)
     observed = abs(sum(map(_mean, strata))) - TOLERANCE
     if math.prod(count + 1 for count in counts.values()) > EXACT_OUTCOMES:
         random = np.random.default_rng(SEED)
@@ -133,22 +139,57 @@ def _rank_test(xs: Sequence[float], ys: Sequence[float]) -> list[float]:
     return [round(float(x @ y) / len(x), 12), float(test.pvalue)]
 
 
-def _size(stratum: Stratum) -> float:
-    return sum(stratum.values())
+def _problems(stratum: Stratum) -> float:
+    return sum(size * count for (_, size), count in stratum.items())
+
+
+def _groups(stratum: Stratum) -> float:
+    """Kish's effective number, which is less than the true one where sizes are unequal."""
+    return _problems(stratum) ** 2 / sum(size**2 * count for (_, size), count in stratum.items())
+
+
+def _has_groups(strata: Sequence[Stratum]) -> bool:
+    return any(size > 1 for stratum in strata for _, size in stratum)
 
 
 def _mean(stratum: Stratum) -> float:
-    return sum(score * count for score, count in stratum.items()) / _size(stratum)
+    total = sum(score * size * count for (score, size), count in stratum.items())
+    return total / _problems(stratum)
+
+
+def _padded(stratum: Stratum, extra: float) -> Stratum:
+    """With `extra` groups of the typical size at each of -1 and +1."""
+    size = _problems(stratum) / _groups(stratum)
+    return {**stratum, **{end: stratum.get(end, 0) + extra for end in [(-1.0, size), (1.0, size)]}}
 
 
 def _variance(strata: Sequence[Stratum]) -> float:
-    """Of the mean of the strata's means. A lone problem is given the most that it could have."""
+    """Of the mean of the strata's means, with Bell and McCaffrey's correction for few groups."""
     total = 0.0
     for stratum in strata:
-        n, mean = _size(stratum), _mean(stratum)
-        squares = sum(count * (score - mean) ** 2 for score, count in stratum.items())
-        total += squares / (n - 1) / n if n > 1 else 0.25
+        n, mean = _problems(stratum), _mean(stratum)
+        if sum(stratum.values()) <= 1:
+            total += 0.25  # One group shows no spread, so it gets the most that a rate can have.
+            continue
+        for (score, size), count in stratum.items():
+            total += count * (size * (score - mean)) ** 2 / (n * (n - size))
     return total / len(strata) ** 2
+
+
+def _wilson(mean: float, n: float) -> tuple[float, float]:
+    centre = (mean + Z**2 / (2 * n)) / (1 + Z**2 / n)
+    margin = Z / (1 + Z**2 / n) * math.sqrt(mean * (1 - mean) / n + Z**2 / (4 * n**2))
+    return centre - margin, centre + margin
+
+
+def _clopper_pearson(mean: float, n: float) -> tuple[float, float]:
+    from scipy.special import betaincinv
+
+    right, wrong = mean * n, (1 - mean) * n
+    return (
+        float(betaincinv(right, wrong + 1, 0.025)) if right else 0.0,
+        float(betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0,
+    )
 
 
 def _t(freedom: float) -> float:
