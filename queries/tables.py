@@ -26,6 +26,7 @@ _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "|": r"\textbar{}",
     "[": "{[}",
     "]": "{]}",
+    "*": "{*}",
     "–": "--",
     "ρ": r"$\rho$",
     "±": r"$\pm$",
@@ -52,11 +53,22 @@ class Table:
     rows: Iterable[Sequence[Any]]
     title: str = ""
     notes: Sequence[str] = ()
+    sources: Sequence[Mapping[str, Any]] = ()  # the data behind each row, for a page's links
 
     @classmethod
-    def of(cls, records: Sequence[Mapping[str, Any]], title: str = "", *notes: str) -> Self:
-        columns = list(dict.fromkeys(key for record in records for key in record))
-        return cls(columns, [[record.get(c) for c in columns] for record in records], title, notes)
+    def of(
+        cls,
+        rows: Sequence[Mapping[str, Any]],
+        title: str = "",
+        *notes: str,
+        sources: Sequence[Mapping[str, Any]] = (),
+    ) -> Self:
+        columns = list(dict.fromkeys(key for row in rows for key in row))
+        return cls(columns, [[row.get(c) for c in columns] for row in rows], title, notes, sources)
+
+
+class Best(str):
+    """A cell that holds the best of the figures that it is compared with. LaTeX sets it in bold."""
 
 
 def show(format: Format, *tables: Table) -> None:
@@ -85,7 +97,7 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int) else str(value)
 
 
-def _text(value: Any, digits: int | None = 4) -> str:
+def cell_text(value: Any, digits: int | None = 4) -> str:
     value = _plain(value)
     if isinstance(value, float) and digits:
         value = round(value, digits) if abs(value) >= 0.01 else float(f"{value:.3g}")
@@ -113,7 +125,7 @@ def _json(table: Table) -> None:
 
 def _csv(table: Table) -> None:
     def cell(value: Any) -> str:
-        text = _text(value, digits=None)
+        text = cell_text(value, digits=None)
         formula = text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
         return f"'{text}" if formula else text
 
@@ -124,7 +136,7 @@ def _csv(table: Table) -> None:
 
 def _markdown(table: Table) -> None:
     def escaped(value: Any) -> str:
-        text = re.sub(r"[\\`*|<>&$~]|\](?=[(\[])|\b_|_\b", r"\\\g<0>", _text(value))
+        text = re.sub(r"[\\`*|<>&$~]|\](?=[(\[])|\b_|_\b", r"\\\g<0>", cell_text(value))
         return text.replace("\n", "<br>")
 
     if table.title:
@@ -138,16 +150,19 @@ def _markdown(table: Table) -> None:
 
 
 def _latex(table: Table) -> None:
-    def escaped(value: Any) -> str:
-        return "".join(_LATEX.get(c, c) for c in " ".join(_text(value).split()))
+    """It needs the package `booktabs`. The title and the notes become comments."""
+
+    def cell(value: Any) -> str:
+        text = "".join(_LATEX.get(c, c) for c in " ".join(cell_text(value).split()))
+        return rf"\textbf{{{text}}}" if isinstance(value, Best) else text
 
     for comment in filter(None, [table.title, *table.notes]):
-        print("% " + " ".join(_text(comment).split()))
-    print(rf"\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}" + "\n" + r"\hline")
-    print(" & ".join(map(escaped, table.columns)) + r" \\" + "\n" + r"\hline")
+        print("% " + " ".join(cell_text(comment).split()))
+    print(rf"\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}", r"\toprule", sep="\n")
+    print(" & ".join(map(cell, table.columns)) + r" \\", r"\midrule", sep="\n")
     for row in table.rows:
-        print(" & ".join(map(escaped, row)) + r" \\")
-    print(r"\hline" + "\n" + r"\end{tabular}")
+        print(" & ".join(map(cell, row)) + r" \\")
+    print(r"\bottomrule", r"\end{tabular}", sep="\n")
 
 
 def _terminal(table: Table) -> None:
@@ -156,11 +171,13 @@ def _terminal(table: Table) -> None:
     from rich.table import Table as Grid
     from rich.text import Text
 
-    rows = [[_text(value) for value in row] for row in islice(table.rows, MOST_ROWS_SHOWN + 1)]
+    rows = [[cell_text(value) for value in row] for row in islice(table.rows, MOST_ROWS_SHOWN + 1)]
     grid = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, name in enumerate(table.columns):
         figures = all(_FIGURE.fullmatch(row[index]) for row in rows)
-        grid.add_column(Text(_text(name)), justify="right" if figures else "left", overflow="fold")
+        grid.add_column(
+            Text(cell_text(name)), justify="right" if figures else "left", overflow="fold"
+        )
     for row in rows[:MOST_ROWS_SHOWN]:
         grid.add_row(*map(Text, row))
     notes = list(table.notes)
@@ -172,8 +189,8 @@ def _terminal(table: Table) -> None:
     console = Console(width=None if sys.stdout.isatty() else 200)
     with console.capture() as drawn:  # left to print, it would exit 1 at a closed pipe
         if table.title:
-            console.print(Text(_text(table.title), style="bold"))
+            console.print(Text(cell_text(table.title), style="bold"))
         console.print(grid)
         for note in notes:
-            console.print(Text(_text(note), style="dim"))
+            console.print(Text(cell_text(note), style="dim"))
     print(drawn.get(), end="")

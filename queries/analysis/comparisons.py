@@ -3,13 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 from queries.analysis import statistics
-from queries.analysis.seeds import Key, Sample, Scores, Variant, gains
+from queries.analysis.seeds import Sample, Scores, Variant, gains
 from queries.store.reader import Record
+from sat.core.sameness import Design, ProblemKey
 
 SAME_TEST = ("first_method", "second_method", "first_accuracy", "second_accuracy", "low", "p")
+CHANGE_COLUMNS = (
+    *("first_run", "first_method", "second_run", "second_method"),
+    *("benchmark", "problem", "difference"),
+    *("first_score", "first_answer", "first_gold", "second_score", "second_answer", "second_gold"),
+    *("repeat", "first_cell", "second_cell", "second_benchmark", "second_problem"),
+)
 
 
 class Side(NamedTuple):
@@ -21,72 +29,92 @@ class Side(NamedTuple):
         return cls(Variant(run, (run,), {}), method)
 
 
+class Paired(NamedTuple):
+    """Both samples use the first side's keys. `partners` gives the second side's own."""
+
+    first: Sample
+    second: Sample
+    partners: dict[ProblemKey, ProblemKey]
+
+
 class Comparisons:
     def __init__(self, scores: Scores) -> None:
         self.scores, self._reader = scores, scores.reader
+        self._designs: dict[str, Design] = {}
 
     def differences(self, first: Side, second: Side, average: str) -> Iterator[Record]:
         """A row for each benchmark, then one for their average, which is called `average`."""
-        ours, theirs = self.paired(first, second)
+        ours, theirs, partners = self._paired(first, second)
         gained = gains(ours, theirs)
-        names = sorted({benchmark for benchmark, _ in gained.scores})
+        strata, our_strata, their_strata = (each.strata() for each in (gained, ours, theirs))
+        names, renamed = sorted(strata), {(key[0], other[0]) for key, other in partners.items()}
         columns = {name: [name] for name in names} | ({average: names} if names else {})
         for column, benchmarks in columns.items():
-            strata = gained.strata(benchmarks)
-            estimate = statistics.difference(strata, gained.repeats)
+            chosen = [strata[name] for name in benchmarks]
+            estimate = statistics.difference(chosen, gained.repeats)
             row = _names(first, second) | {
                 "benchmark": column,
-                "n": sum(sum(stratum.values()) for stratum in strata),
+                "n": sum(key[0] in benchmarks for key in partners),
                 "difference": estimate.value,
                 "low": estimate.low,
                 "high": estimate.high,
-                "p": statistics.sign_flip_p(strata),
+                "p": statistics.sign_flip_p(chosen),
             }
-            for name, side, sample in (("first", first, ours), ("second", second, theirs)):
-                facts = {"accuracy": statistics.mean_of(sample.strata(benchmarks))}
-                facts |= self._cost(side, benchmarks) | {"seeds": len(side.variant.runs)}
-                row |= {f"{name}_{key}": value for key, value in facts.items()}
+            their_benchmarks = sorted({new for old, new in renamed if old in benchmarks})
+            for prefix, side, scored, charged in (
+                ("first", first, our_strata, benchmarks),
+                ("second", second, their_strata, their_benchmarks),
+            ):
+                facts = {"accuracy": statistics.mean_of([scored[name] for name in benchmarks])}
+                facts |= self._cost(side, charged) | {"seeds": len(side.variant.runs)}
+                row |= {f"{prefix}_{key}": value for key, value in facts.items()}
             yield row
 
     def changes(self, first: Side, second: Side) -> Iterator[Record]:
         """The problems whose outcome differs, the worst losses first."""
-        ours, theirs = self.paired(first, second)
+        ours, theirs, partners = self._paired(first, second)
         changed = {k: gain for k, gain in gains(ours, theirs).scores.items() if abs(gain) > 1e-9}
-        sides = {"first": (first, ours), "second": (second, theirs)}
-        answers = {name: self._answers(side) for name, (side, _) in sides.items()}
+        our_answers = self._answers(first, list(changed))
+        their_answers = self._answers(second, [partners[key] for key in changed])
         for key in sorted(changed, key=lambda key: (round(changed[key], 9), key)):
+            partner = partners[key]
             row = _names(first, second) | {"benchmark": key[0], "problem": key[1]}
             row["difference"] = changed[key]
-            for name, (side, sample) in sides.items():
-                row[f"{name}_score"] = sample.scores[key]
-                row[f"{name}_answer"] = answers[name].get(key)
-                row[f"{name}_gold"] = self.problems[side.variant.runs[0]][key]["gold"]
-            yield row
+            for prefix, side, sample, own_key, answers in (
+                ("first", first, ours, key, our_answers[key]),
+                ("second", second, theirs, partner, their_answers[partner]),
+            ):
+                said = sorted({each["answer"] for each in answers} - {None})
+                row[f"{prefix}_score"] = sample.scores[key]
+                row[f"{prefix}_answer"] = " | ".join(said) or None
+                row[f"{prefix}_gold"] = self.design(side.variant).problems[own_key].gold
+            row |= self._example(our_answers[key], their_answers[partner])
+            yield row | {"second_benchmark": partner[0], "second_problem": partner[1]}
 
-    def paired(self, first: Side, second: Side) -> tuple[Sample, Sample]:
-        """Each side on the problems that both completed, and that read the same in both."""
+    def design(self, variant: Variant) -> Design:
+        if (run := variant.runs[0]) not in self._designs:
+            self._designs[run] = Design.of(self._reader.ledger.run(run))
+        return self._designs[run]
+
+    def _paired(self, first: Side, second: Side) -> Paired:
+        """Each side on the problems that both completed."""
         ours, theirs = (
-            self.scores.pooled(side.variant.runs, side.method, complete=True)
+            self.scores.pooled(side.variant.runs, self.scores.complete(side.method))
             for side in (first, second)
         )
-        keys = [key for key in ours.scores if key in theirs.scores]
-        if (a := first.variant.runs[0]) != (b := second.variant.runs[0]):
-            keys = [k for k in keys if self.problems[a][k]["text"] == self.problems[b][k]["text"]]
-        return (
-            Sample({key: ours.scores[key] for key in keys}, ours.repeats),
-            Sample({key: theirs.scores[key] for key in keys}, theirs.repeats),
+        if first.variant.runs[0] == second.variant.runs[0]:
+            partners = {key: key for key in ours.scores}
+        else:
+            partners = pair_problems(self.design(first.variant), self.design(second.variant))
+        partners = {a: b for a, b in partners.items() if a in ours.scores and b in theirs.scores}
+        return Paired(
+            ours._replace(scores={key: ours.scores[key] for key in partners}),
+            theirs._replace(
+                scores={key: theirs.scores[other] for key, other in partners.items()},
+                groups={a: theirs.groups[b] for a, b in partners.items() if b in theirs.groups},
+            ),
+            partners,
         )
-
-    @cached_property
-    def problems(self) -> dict[str, dict[Key, Record]]:
-        """By run. A ledger stores each text once, so `text` is only its id."""
-        problems: dict[str, dict[Key, Record]] = defaultdict(dict)
-        for row in self._reader.rows(
-            """select run, benchmark, id, gold, split, text_ids as text, options, grader
-               from problem_added order by benchmark, id"""
-        ):
-            problems[row.pop("run")][row.pop("benchmark"), row.pop("id")] = row
-        return problems
 
     @cached_property
     def _costs(self) -> dict[tuple[str, str, str], Record]:
@@ -108,17 +136,51 @@ class Comparisons:
         values = {name: [row[column] for row in rows] for name, column in columns.items()}
         return {name: sum(v) if v and None not in v else None for name, v in values.items()}
 
-    def _answers(self, side: Side) -> dict[Key, str]:
-        rows = self._reader.rows(
-            """select benchmark, problem, string_agg(distinct answer, ' | ' order by answer) as said
+    def _answers(self, side: Side, keys: Sequence[ProblemKey]) -> dict[ProblemKey, list[Record]]:
+        answers = defaultdict(list)
+        for row in self._reader.rows(
+            """select run, benchmark, problem, repeat, answer, correct
                from answers left join oracle using (run, benchmark)
-               where run in $runs
+               where run in $runs and counted and problem in (select unnest($ids::varchar[]))
                  and method = if($method = 'best_member', 'member:' || best_member, $method)
-               group by benchmark, problem""",
+               order by run, repeat""",
             runs=list(side.variant.runs),
+            ids=[id for _, id in keys],
             method=side.method,
-        )
-        return {(row["benchmark"], row["problem"]): row["said"] for row in rows}
+        ):
+            answers[row["benchmark"], row["problem"]].append(row)
+        return answers
+
+    def _example(self, ours: Sequence[Record], theirs: Sequence[Record]) -> Record:
+        """Where to read the change: if possible, in one repeat of runs that have one seed."""
+        seeds = {each["run"]: self.scores.seeds(each["run"]) for each in (*ours, *theirs)}
+
+        def distance(pair: tuple[Record, Record]) -> tuple[bool, bool]:
+            a, b = pair
+            return a["repeat"] != b["repeat"], seeds[a["run"]] != seeds[b["run"]]
+
+        changed = ((a, b) for a, b in product(ours, theirs) if a["correct"] != b["correct"])
+        unknown: Record = {"run": None, "repeat": None}
+        a, b = min(changed, key=distance, default=(unknown, unknown))
+        return {"repeat": b["repeat"], "first_cell": a["run"], "second_cell": b["run"]}
+
+
+def pair_problems(first: Design, second: Design) -> dict[ProblemKey, ProblemKey]:
+    """Test problems that ask the same. Where several do, benchmark and id decide among them."""
+    ours, theirs = (
+        {key: facts.asked for key, facts in design.problems.items() if facts.split == "test"}
+        for design in (first, second)
+    )
+    partners = {}
+    for alike in (2, 1, 0):  # how much of the key must match: both parts, the benchmark, nothing
+        waiting = defaultdict(list)
+        for key in sorted(theirs, reverse=True):
+            waiting[key[:alike], theirs[key]].append(key)
+        for key in sorted(ours):
+            if candidates := waiting[key[:alike], ours[key]]:
+                partners[key] = candidates.pop()
+                del ours[key], theirs[partners[key]]
+    return partners
 
 
 def add_holm(rows: Sequence[Record]) -> None:

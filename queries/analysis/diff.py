@@ -1,31 +1,35 @@
 """Runs, sweeps or methods side by side: settings, bank, and the paired difference."""
 
-import json
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import islice, product
 from typing import NamedTuple
 
 from ledger.bundles import ledger_or_bundle
 from ledger.errors import BadInput, suggest
 from ledger.store import FilePath, Ledger
 from ledger.sweeps import SEEDS
-from queries.analysis.comparisons import Comparisons, Side, add_holm, shown_gain, shown_p
-from queries.analysis.divergences import partings_table
+from queries.analysis.caveats import left_out, missing_shards, not_pooled
+from queries.analysis.comparisons import (
+    CHANGE_COLUMNS,
+    Comparisons,
+    Side,
+    add_holm,
+    shown_gain,
+    shown_p,
+)
+from queries.analysis.divergences import divergences_table
 from queries.analysis.results import average_of
-from queries.analysis.seeds import Scores, Variant, shown_value
+from queries.analysis.seeds import Scores, Variant, shown_value, variants
 from queries.store.reader import Reader, Record, reader_of
-from queries.tables import Format, Table
+from queries.tables import Best, Format, Table
+from sat.core.sameness import Design
+from sat.core.settings import Decides
 from sat.display import dollars
-from sat.experiment.changes import changed_settings
 from sat.runs import Marks, edit_notices
 
-# These only say where something was kept. Prompts and problems are compared by content.
-UNTELLING = re.compile(
-    r"name|max_unusable|prompts\..*|benchmarks\..*\.(path|dataset|columns.*|grader|limit)"
-)
 MOST_PROBLEMS_NAMED = 10
+Pair = tuple[Side, Side]
 
 
 class Operand(NamedTuple):
@@ -51,45 +55,59 @@ def diff(
     turns: bool = False,
 ) -> list[Table]:
     with ledger_or_bundle(source) as ledger:
-        a, b = Operand.parse(ledger, first), second and Operand.parse(ledger, second)
-        with reader_of(ledger, *a.runs, *(b.runs if b else ())) as reader:
-            if turns:
-                return _noted(reader, [partings_table(reader, format)], format)
-            scores = Scores(reader)
-            pairs = _pairs(scores, a, b) if b else _within(scores, a)
-            _check_methods(scores, [side for pair in pairs for side in pair])
-            if problems:
-                return _noted(reader, [_problems(Comparisons(scores), pairs, format)], format)
-            tables = list(_tables(scores, pairs, format))
-            what_if = len(reader.runs) == len(set(map(Marks.of, reader.runs))) == 2
-            if what_if and not format.is_data:
-                tables.append(partings_table(reader, format))
-            return _noted(reader, tables, format)
+        return diff_tables(ledger, first, second, format, problems=problems, turns=turns)
 
 
-def _noted(reader: Reader, tables: list[Table], format: Format) -> list[Table]:
-    """Data has no notes, so there each row names the runs that are edited."""
+def diff_tables(
+    ledger: Ledger,
+    first: str,
+    second: str | None,
+    format: Format,
+    *,
+    problems: bool = False,
+    turns: bool = False,
+) -> list[Table]:
+    a, b = Operand.parse(ledger, first), second and Operand.parse(ledger, second)
+    with reader_of(ledger, *a.runs, *(b.runs if b else ())) as reader:
+        if turns:
+            return _noted(reader, [divergences_table(reader, format)], format)
+        scores = Scores(reader)
+        pairs = _pairs(scores, a, b) if b else _within(scores, a)
+        _check_methods(scores, [side for pair in pairs for side in pair])
+        comparisons = Comparisons(scores)
+        tables = [_problems(comparisons, pairs, format)] if problems else []
+        tables = tables or list(_tables(comparisons, pairs, format))
+        one_is_edited = len(reader.runs) == len(set(map(Marks.of, reader.runs))) == 2
+        if one_is_edited and not (problems or format.is_data or format is Format.latex):
+            tables.append(divergences_table(reader, format))
+        compared = [side.variant for pair in pairs for side in pair]
+        caveats = *not_pooled(compared), *missing_shards(reader), *left_out(reader, compared)
+        return _noted(reader, tables, format, *dict.fromkeys(each.text for each in caveats))
+
+
+def _noted(reader: Reader, tables: list[Table], format: Format, *notes: str) -> list[Table]:
+    """JSON and CSV have no notes, so there each row names the runs that are edited."""
     *others, last = tables
     if format.is_data and (edited := [run.name for run in reader.runs if Marks.of(run).edited]):
         return [Table([*last.columns, "edited_runs"], [[*row, edited] for row in last.rows])]
-    return [*others, replace(last, notes=[*last.notes, *edit_notices(*reader.runs)])]
+    return [*others, replace(last, notes=[*last.notes, *notes, *edit_notices(*reader.runs)])]
 
 
-def _within(scores: Scores, operand: Operand) -> list[tuple[Side, Side]]:
+def _within(scores: Scores, operand: Operand) -> list[Pair]:
     """A sweep's variants against its first, or else each method against the best member."""
-    first, *others = scores.variants(operand.runs)
+    first, *others = variants(scores, operand.runs)
     if not others:
         return _pairs(scores, operand._replace(method=operand.method or "best_member"), operand)
     method = operand.method
     return [pair for other in others for pair in _methods(scores, first, method, other, method)]
 
 
-def _pairs(scores: Scores, a: Operand, b: Operand) -> list[tuple[Side, Side]]:
-    """One variant is compared with each of the other side's; several, each with its like."""
-    ours, theirs = scores.variants(a.runs), scores.variants(b.runs)
+def _pairs(scores: Scores, a: Operand, b: Operand) -> list[Pair]:
+    """A lone variant is compared with each on the other side. Otherwise settings must match."""
+    ours, theirs = variants(scores, a.runs), variants(scores, b.runs)
     several = len(ours) > 1 and len(theirs) > 1
-    variants = [(x, y) for x, y in product(ours, theirs) if not several or x.settings == y.settings]
-    if not variants:
+    matched = [(x, y) for x, y in product(ours, theirs) if not several or x.settings == y.settings]
+    if not matched:
         raise BadInput(
             f"Each side has several variants, and none match. Name one, such as {ours[0].name}."
         )
@@ -97,7 +115,7 @@ def _pairs(scores: Scores, a: Operand, b: Operand) -> list[tuple[Side, Side]]:
         methods = {x.name: scores.setups[x.runs[0]]["methods"] for x in ours}
         pairs = [(Side(x, a.method), Side(x, m)) for x in ours for m in methods[x.name]]
     else:
-        pairs = [pair for x, y in variants for pair in _methods(scores, x, a.method, y, b.method)]
+        pairs = [pair for x, y in matched for pair in _methods(scores, x, a.method, y, b.method)]
     return [
         (x, y) for x, y in pairs if (x.variant.runs, x.method) != (y.variant.runs, y.method)
     ] or pairs
@@ -105,7 +123,7 @@ def _pairs(scores: Scores, a: Operand, b: Operand) -> list[tuple[Side, Side]]:
 
 def _methods(
     scores: Scores, x: Variant, ours: str | None, y: Variant, theirs: str | None
-) -> list[tuple[Side, Side]]:
+) -> list[Pair]:
     if either := ours or theirs:
         return [(Side(x, ours or either), Side(y, theirs or either))]
     xs, ys = (scores.setups[variant.runs[0]]["methods"] for variant in (x, y))
@@ -115,24 +133,25 @@ def _methods(
 
 def _check_methods(scores: Scores, sides: Sequence[Side]) -> None:
     scored = scores.reader.rows("select distinct run, method from scores order by method")
-    for (name, (run, *_), _), method in sides:
+    for (name, (run, *_), *_), method in sides:
         known = [*scores.setups[run]["methods"], "best_member"]
         known += [row["method"] for row in scored if row["run"] == run]
         if method not in known:
             raise BadInput(f"Run {name!r} has no method {method!r}. {suggest(method, known)}")
 
 
-def _tables(scores: Scores, pairs: Sequence[tuple[Side, Side]], format: Format) -> Iterator[Table]:
-    comparisons = Comparisons(scores)
+def _tables(comparisons: Comparisons, pairs: Sequence[Pair], format: Format) -> Iterator[Table]:
+    """LaTeX gets only the table of accuracies."""
+    scores, in_full = comparisons.scores, format is not Format.latex
     average = average_of({name for setup in scores.setups.values() for name in setup["test_sizes"]})
     found = [(pair, row) for pair in pairs for row in comparisons.differences(*pair, average)]
     add_holm(rows := [row for _, row in found])
     if format.is_data:
         yield Table.of(rows)
         return
-    if len({(x.variant.name, y.variant.name) for x, y in pairs}) == 1:
+    if in_full and len({(x.variant.name, y.variant.name) for x, y in pairs}) == 1:
         first, second = pairs[0]
-        yield from _configuration(scores, comparisons, first.variant, second.variant)
+        yield from _configuration(comparisons, first.variant, second.variant)
 
     notes = ["Paired on problems that both sides completed; the difference is second less first."]
     if any(len(side.variant.runs) > 1 for pair in pairs for side in pair):
@@ -141,28 +160,26 @@ def _tables(scores: Scores, pairs: Sequence[tuple[Side, Side]], format: Format) 
         notes.append("Holm's p allows for the other comparisons on the same benchmark.")
     notes = notes if rows else ["These two have completed no problem in common."]
     if scores.reader.column("select run from accuracy where pending > 0"):
-        notes.append("A run is unfinished, so they cover the start of its seeded order.")
-    several = len({row["benchmark"] for row in rows}) > 2  # the average of one says nothing new
-    shown = [
-        _named(pair, pairs) | _shown(row, holm=len(pairs) > 1)
-        for pair, row in found
-        if several or row["benchmark"] != average
-    ]
-    yield Table.of(shown, "Accuracy in percent [95% interval]", " ".join(notes))
-    if usage := [
+        notes.append("A run has pending answers, so only the start of its seeded order counts.")
+    several = len({row["benchmark"] for row in rows}) > 2  # one benchmark needs no average
+    kept = [(pair, row) for pair, row in found if several or row["benchmark"] != average]
+    shown = [_named(pair, pairs) | _shown(row, holm=len(pairs) > 1) for pair, row in kept]
+    title = "Accuracy in percent [95% interval]"
+    yield Table.of(shown, title, " ".join(notes), sources=[row for _, row in kept])
+    usage = [
         _named(pair, pairs) | _usage(row)
         for pair, row in found
         if row["benchmark"] == average and row["first_answers"] and row["second_answers"]
-    ]:
+    ]
+    if usage and in_full:
         yield Table.of(usage, "What an answer costs, each method run alone")
 
 
-def _problems(
-    comparisons: Comparisons, pairs: Sequence[tuple[Side, Side]], format: Format
-) -> Table:
+def _problems(comparisons: Comparisons, pairs: Sequence[Pair], format: Format) -> Table:
     found = [(pair, row) for pair in pairs for row in comparisons.changes(*pair)]
+    rows = [row for _, row in found]
     if format.is_data:
-        return Table.of([row for _, row in found])
+        return Table(CHANGE_COLUMNS, [[row[name] for name in CHANGE_COLUMNS] for row in rows])
     shown = [
         _named(pair, pairs)
         | {"benchmark": row["benchmark"], "problem": row["problem"]}
@@ -172,57 +189,29 @@ def _problems(
     ]
     better = sum(row["difference"] > 0 for _, row in found)
     note = f"Second against first: {better:,} better, {len(found) - better:,} worse."
-    return Table.of(shown, "Problems whose outcome changed, with their scores in percent", note)
+    title = "Problems whose outcome changed, with their scores in percent"
+    return Table.of(shown, title, note, sources=rows)
 
 
-def _configuration(
-    scores: Scores, comparisons: Comparisons, first: Variant, second: Variant
-) -> Iterator[Table]:
-    (a, *other_seeds), b, reader = first.runs, second.runs[0], scores.reader
+def _configuration(comparisons: Comparisons, first: Variant, second: Variant) -> Iterator[Table]:
     if first.runs == second.runs:
         return
-    pooled = bool(other_seeds) or len(second.runs) > 1
-    changes = [
-        change
-        for change in changed_settings(
-            *(json.loads(scores.setups[r]["experiment"]) for r in (a, b))
-        )
-        if not UNTELLING.fullmatch(change[0]) and not (pooled and change[0] in SEEDS)
-    ]
-    for name in reader.column(
-        """select key from (
-               select unnest(map_entries(prompts), max_depth := 2) from run_started
-               where run in ($a, $b)
-           )
-           group by key having count(distinct value) > 1 order by key""",
-        a=a,
-        b=b,
-    ):
-        changes.append((f"prompts.{name}", "one text", "another"))
-    changes += _problem_changes(comparisons, a, b)
+    pooled = len(first.runs) > 1 or len(second.runs) > 1
+    changes = _changes(comparisons.design(first), comparisons.design(second))
+    rows = [row for row in changes if not (pooled and row[0] in SEEDS)]
     header = ["setting", first.name, second.name]
-    yield Table(header, changes, "Settings that differ", [] if changes else ["None."])
+    yield Table(header, rows, "Settings that differ", [] if rows else ["None."])
     if not pooled:
-        yield from _banks(reader, a, b)
+        yield from _banks(comparisons.scores.reader, first.runs[0], second.runs[0])
 
 
-def _problem_changes(comparisons: Comparisons, a: str, b: str) -> Iterator[tuple[str, str, str]]:
-    ours, theirs = comparisons.problems[a], comparisons.problems[b]
-    changes = [
-        (f"{field} of {key[1]} in {key[0]}", old, new)
-        for key in ours
-        if key in theirs
-        for field, old, new in changed_settings(ours[key], theirs[key])
-    ]
-    for what, old, new in changes[:MOST_PROBLEMS_NAMED]:
-        yield (what, "one text", "another") if what.startswith("text") else (what, old, new)
-    if len(changes) > MOST_PROBLEMS_NAMED:
-        yield f"{len(changes) - MOST_PROBLEMS_NAMED:,} more changes to problems", "…", "…"
-    if ours.keys() != theirs.keys():
-        only = [key for key in ours if key not in theirs], [k for k in theirs if k not in ours]
-        listed = [", ".join(k[1] for k in keys[:3]) + (", …" if keys[3:] else "") for keys in only]
-        old, new = (f"{len(k):,}: {ids}" if k else "0" for k, ids in zip(only, listed, strict=True))
-        yield "problems only here", old, new
+def _changes(first: Design, second: Design) -> Iterator[tuple[str, str, str]]:
+    problems = first.problem_differences(second)
+    settings = first.setting_differences(second, list(Decides))
+    for key, _, old, new in (*settings, *islice(problems, MOST_PROBLEMS_NAMED)):
+        yield key, old, new
+    if more := sum(1 for _ in problems):
+        yield f"{more:,} more changes to problems", "…", "…"
 
 
 def _banks(reader: Reader, a: str, b: str) -> Iterator[Table]:
@@ -242,7 +231,7 @@ def _banks(reader: Reader, a: str, b: str) -> Iterator[Table]:
         yield Table(["rank", a, b], rows, "Banks")
 
 
-def _named(pair: tuple[Side, Side], pairs: Sequence[tuple[Side, Side]]) -> Record:
+def _named(pair: Pair, pairs: Sequence[Pair]) -> Record:
     """The variants are named only where the table holds several."""
     first, second = pair
     named = {"method": _arrow(first.method, second.method)}
@@ -259,11 +248,12 @@ def _arrow(before: object, after: object) -> str:
 
 
 def _shown(row: Record, *, holm: bool) -> Record:
+    points = {side: round(100 * row[f"{side}_accuracy"], 1) for side in ("first", "second")}
+    best = max(points.values())
     return {
         "benchmark": row["benchmark"],
         "n": row["n"],
-        "first": f"{100 * row['first_accuracy']:.1f}",
-        "second": f"{100 * row['second_accuracy']:.1f}",
+        **{side: (Best if x == best else str)(f"{x:.1f}") for side, x in points.items()},
         "difference": shown_gain(row),
         "p": shown_p(row["p"]),
     } | ({"Holm's p": shown_p(row["p_holm"])} if holm else {})

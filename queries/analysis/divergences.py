@@ -1,4 +1,4 @@
-"""Where the conversations of two runs part, and what came of it."""
+"""Where the conversations of two runs diverge, and what came of it."""
 
 from collections.abc import Iterator
 from itertools import zip_longest
@@ -14,7 +14,7 @@ KEYS = "benchmark, problem, repeat, method, strategy"
 MOST_SHOWN = 40
 EXCERPT = 70
 # Texts are stored once, so within a ledger equal texts have equal ids.
-PARTED = f"""
+DIVERGED = f"""
     with sides as (
         select run, {KEYS}, said, answer, correct
         from conversations join dialogues using (run, benchmark, problem, repeat, method)
@@ -27,14 +27,14 @@ PARTED = f"""
     order by {KEYS}"""
 
 
-def partings(reader: Reader) -> Iterator[Record]:
+def divergences(reader: Reader) -> Iterator[Record]:
     """For each conversation that both runs finished and that differs, its first differing turn."""
     if len(reader.runs) != 2:
         raise BadInput("--turns compares two runs, as in: sat diff RUN FORK --turns.")
     first, second = (run.name for run in reader.runs)
     edited = set(reader.column("select (run, path) from replies where edited"))
     text = reader.runs[0].text
-    for row in reader.rows(PARTED, first=first, second=second):
+    for row in reader.rows(DIVERGED, first=first, second=second):
         a, b = row.pop("first"), row.pop("second")
         pairs: list[tuple[Record, Record]] = list(zip_longest(a["said"], b["said"], fillvalue={}))
         changed = [n for n, (x, y) in enumerate(pairs) if x.get("text_id") != y.get("text_id")]
@@ -52,14 +52,15 @@ def partings(reader: Reader) -> Iterator[Record]:
         yield found
 
 
-def partings_table(reader: Reader, format: Format) -> Table:
+def divergences_table(reader: Reader, format: Format) -> Table:
     if format.is_data:
-        return Table.of(list(partings(reader)))
-    rows = list(map(_shown, partings(reader)))
+        return Table.of(list(divergences(reader)))
+    rows = list(divergences(reader))
     notes = [] if rows else ["Nowhere: those that both runs finished are the same, word for word."]
     if rows[MOST_SHOWN:]:
         notes.append(f"And {len(rows) - MOST_SHOWN:,} more: --turns --format csv gives them all.")
-    return Table.of(rows[:MOST_SHOWN], "Where conversations parted", *notes)
+    shown = rows[:MOST_SHOWN]
+    return Table.of([*map(_shown, shown)], "Where conversations diverged", *notes, sources=shown)
 
 
 def _shown(row: Record) -> Record:
@@ -75,7 +76,7 @@ def _shown(row: Record) -> Record:
     conversation = " · ".join(filter(None, (row["problem"], row["method"], row["strategy"])))
     return {
         "conversation": conversation,
-        "parted at": f"turn {row['turn']} of {row['turns']}{', edited' if row['edited'] else ''}\n"
+        "diverged at": f"turn {row['turn']} of {row['turns']}{', edited' if row['edited'] else ''}\n"
         f"{row['path']}",
         "first, then second": "\n".join(excerpts),
         "ended": " → ".join(dict.fromkeys(ends)),

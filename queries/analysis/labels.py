@@ -79,7 +79,7 @@ def counts(rows: Sequence[Record], labels: Sequence[str]) -> Iterator[Record]:
     tally = Counter(row["label"] for row in rows if row["label"] is not None)
     for label in labels:
         n = tally[label]
-        share = rate([{1: n, 0: tally.total() - n}]) if tally else [None] * 3
+        share = rate([{(1, 1): n, (0, 1): tally.total() - n}]) if tally else [None] * 3
         yield {"label": label, "conversations": n} | dict(
             zip(("share", "low", "high"), share, strict=True)
         )

@@ -1,19 +1,17 @@
-"""The paper's table. The figures come from the views; this adds intervals and a layout."""
+"""The figures of a run, or of runs that differ only in seed. Views give all but the intervals."""
 
 import json
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Container, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from statistics import fmean
+from statistics import fmean, stdev
 from typing import Any
 
 from queries.analysis import statistics
+from queries.analysis.comparisons import Comparisons, Side
+from queries.analysis.seeds import EQUAL_VOTE, Sample, Scores, Variant, variants
 from queries.store.reader import Reader, Record
-from queries.tables import Format, Table
-from sat.display import counted, dollars
-from sat.providers.health import CAUSES, replies_of, substitution
-from sat.runs import Marks, edit_notices
 
 AVERAGE = "average"
 USAGE = (
@@ -25,11 +23,10 @@ USAGE = (
     "unknown_cost_calls",
 )
 COUNTS = ("n", "correct", "unanswered", "pending", "faulted")
-JUDGED_VOTES = """select distinct benchmark, method from judgements
-                  where run = $run and (pool = 'vote' or pool like '%/vote')"""
+STAGES = ("learning", "grading", "panel")  # their calls are charged to no method
 
 
-@dataclass(frozen=True)
+@dataclass
 class Figure:
     """A method, `best_member`, `oracle` or `coverage:METHOD`, on a benchmark or on `average`."""
 
@@ -52,147 +49,209 @@ class Figure:
     faulted: int | None = None
     mean_score: float | None = None
     votes_judged: bool | None = None  # whether the judge stood in for a vote, on open responses
+    seeds: int = 0  # how many runs have an accuracy
+    sd: float | None = None  # of those accuracies
 
     def __str__(self) -> str:
         if self.accuracy is None or self.low is None or self.high is None:
             return "–"
         partial = f" n={self.n:,}" if self.pending else ""
-        return f"{100 * self.accuracy:.1f} [{100 * self.low:.0f}–{100 * self.high:.0f}]{partial}"
+        spread = "" if self.sd is None else f" ± {100 * self.sd:.1f}"
+        interval = f"[{100 * self.low:.0f}–{100 * self.high:.0f}]"
+        return f"{100 * self.accuracy:.1f}{spread} {interval}{partial}"
 
 
-class RunResults:
-    """Every figure of one run, by method and then by benchmark, in the order of the table."""
+class Counts:
+    """What the views say of each run, benchmark and method. Each is read once for all the runs."""
 
-    def __init__(self, reader: Reader, run: str) -> None:
-        def rows(view: str) -> list[Record]:
-            return reader.rows(f"select * from {view} where run = $run", run=run)
+    def __init__(self, scores: Scores) -> None:
+        self.scores, reader = scores, scores.reader
+        self.best = {
+            (row["run"], row["benchmark"]): row["best_member"]
+            for row in reader.rows("select run, benchmark, best_member from oracle")
+        }
+        rows = reader.rows(
+            """select run, benchmark, method, avg(score) as accuracy, sum(scores.repeats) as n,
+                   any_value(test_sizes[benchmark] * setup.repeats) - n as pending
+               from scores join setup using (run)
+               where score is not null group by run, benchmark, method"""
+        )
+        self.scored = {(row["run"], row["method"]) for row in rows}
+        rows += reader.rows("select * from accuracy") + reader.rows("select * from costs")
+        settings = (json.loads(setup["experiment"]) for setup in scores.setups.values())
+        if any(b.get("response") == "open" for each in settings for b in each["benchmarks"]):
+            rows += reader.rows(
+                """select distinct run, benchmark, method, true as votes_judged from judgements
+                   where pool = 'vote' or pool like '%/vote'"""
+            )
+        self.rows: dict[tuple[str, str], dict[str, Record]] = defaultdict(dict)
+        for row in rows:
+            self.rows[row["run"], row["method"]].setdefault(row["benchmark"], {}).update(row)
+        self._views: dict[str, list[Record]] = {}
 
-        reader.expose(["costs", "demonstrability", "unusable"])  # so that they are built together
-        self.costs = rows("costs")
-        [setup] = rows("setup")
-        self.run = run
-        self.notices = edit_notices(reader.ledger.run(run))
-        self.running: bool = rows("head")[0]["running"]
+    def of(self, run: str, benchmark: str, method: str) -> Record:
+        if method == "best_member":
+            method = f"member:{self.best.get((run, benchmark))}"
+        return self.rows[run, method].get(benchmark, {})
+
+    def view(self, name: str, runs: Container[str]) -> list[Record]:
+        if name not in self._views:
+            self._views[name] = self.scores.reader.rows(f"select * from {name} order by all")
+        return [row for row in self._views[name] if row["run"] in runs]
+
+
+class Results:
+    """A variant's figures, by method and then by benchmark. Counts and costs cover all its runs."""
+
+    def __init__(self, variant: Variant, counts: Counts, comparisons: Comparisons) -> None:
+        self.variant, self.name = variant, variant.name
+        self.counts, self.reader, self._comparisons = counts, counts.scores.reader, comparisons
+        self.setup = setup = comparisons.scores.setups[variant.runs[0]]
+        self.methods: list[str] = setup["methods"]
+        self.members = [f"member:{name}" for name in setup["team"]]
         self.repeats: int = setup["repeats"]
         self.sizes: dict[str, int] = setup["test_sizes"]
-        settings = json.loads(setup["experiment"])["benchmarks"]
-        listed = [benchmark["name"] for benchmark in settings]
+        self.experiment: Record = json.loads(setup["experiment"])
+        listed = [benchmark["name"] for benchmark in self.experiment["benchmarks"]]
         self.benchmarks = [name for name in listed if self.sizes.get(name)]
-        self.best: dict[str, str | None] = {
-            r["benchmark"]: r["best_member"] for r in rows("oracle")
-        }
-        has_open_responses = any(b.get("response") == "open" for b in settings)
-        judged = reader.rows(JUDGED_VOTES, run=run) if has_open_responses else []
-        self._judged = {(row["benchmark"], row["method"]) for row in judged}
-        self._facts: dict[tuple[str, str], Record] = defaultdict(dict)
-        for row in (*rows("accuracy"), *self.costs):
-            self._facts[row["benchmark"], row["method"]] |= row
-        members = [f"member:{name}" for name in setup["team"]]
-        self._answering = {*members, *setup["methods"]}
-        self._strata: dict[tuple[str, str], dict[float, float]] = defaultdict(dict)
-        for row in reader.rows(
-            """select benchmark, method, score, count(*) as problems,
-                   sum(sum(repeats)) over (partition by benchmark, method) as n
-               from scores
-               where run = $run and score is not null group by benchmark, method, score""",
-            run=run,
-        ):
-            key = row["benchmark"], row["method"]
-            self._strata[key][row["score"]] = row["problems"]
-            if row["method"] not in self._answering:  # a bound, too, may rest on part of a run
-                pending = self.sizes[row["benchmark"]] * self.repeats - row["n"]
-                self._facts[key] |= {"n": row["n"], "pending": pending}
-
-        scored = {method for _, method in self._strata}
-        methods = [
-            *members,
+        self.average = average_of(self.benchmarks)
+        pools = (f"coverage:{method}" for method in self.methods)
+        rows = [
+            *self.members,
             "best_member",
-            *setup["methods"],
+            *self.methods,
             "oracle",
             *(["oracle_all"] if setup["openings"] == "fresh" else []),
-            *(f"coverage:{m}" for m in setup["methods"] if f"coverage:{m}" in scored),
+            *(each for each in pools if any((run, each) in counts.scored for run in variant.runs)),
         ]
-        self.figures = {method: self._row(method) for method in methods}
+        self.figures: dict[str, dict[str, Figure]] = {method: {} for method in rows}
 
-    def _row(self, method: str) -> dict[str, Figure]:
-        row = {name: self._figure(name, method, [name]) for name in self.benchmarks}
-        average = average_of(row)
-        return row | {average: self._figure(average, method, self.benchmarks)}
+    def add_figures(self, method: str, sample: Sample) -> None:
+        strata = sample.strata()
+        columns = {name: [name] for name in self.benchmarks} | {self.average: self.benchmarks}
+        for column, benchmarks in columns.items():
+            figure = self.figures[method][column] = self._counted(column, method, benchmarks)
+            if benchmarks and all(name in strata for name in benchmarks):
+                estimate = statistics.rate([strata[name] for name in benchmarks], sample.repeats)
+                figure.accuracy, figure.low, figure.high = estimate
 
-    def _figure(self, column: str, method: str, benchmarks: Sequence[str]) -> Figure:
-        best = method == "best_member"
-        keys = [(b, f"member:{self.best.get(b)}" if best else method) for b in benchmarks]
-        values = {name: total([self._facts[key] for key in keys], name) for name in COUNTS + USAGE}
-        if keys and all(key in self._strata for key in keys):
-            estimate = statistics.rate([self._strata[key] for key in keys], self.repeats)
-            values |= {"accuracy": estimate.value, "low": estimate.low, "high": estimate.high}
-            if None not in (scores := [self._facts[key].get("mean_score") for key in keys]):
-                values["mean_score"] = fmean(score or 0 for score in scores)
-        judged = not self._judged.isdisjoint(keys)
-        return Figure(self.run, column, method, **values, votes_judged=judged or None)
+    def _counted(self, column: str, method: str, benchmarks: Sequence[str]) -> Figure:
+        runs = [[self.counts.of(run, b, method) for b in benchmarks] for run in self.variant.runs]
+        rows = [row for run in runs for row in run]
+
+        def means(name: str) -> list[float]:
+            values = ([row.get(name) for row in run] for run in runs)
+            return [fmean(v or 0 for v in each) for each in values if each and None not in each]
+
+        accuracies, marks = means("accuracy"), means("mean_score")
+        return Figure(
+            self.name,
+            column,
+            method,
+            **{name: total(rows, name) for name in COUNTS + USAGE},
+            mean_score=fmean(marks) if marks else None,
+            votes_judged=any("votes_judged" in row for row in rows) or None,
+            seeds=len(accuracies),
+            sd=stdev(accuracies) if len(accuracies) > 1 else None,
+        )
 
     def label(self, method: str) -> str:
         return f"{label(method)} (judged)" if self.overall(method).votes_judged else label(method)
 
     def overall(self, method: str) -> Figure:
-        return [*self.figures[method].values()][-1]
-
-    def accuracy_table(self) -> Table:
-        shown = None if len(self.benchmarks) > 1 else -1  # the average of one says nothing new
-        header = [f"{name} ({self.sizes[name]:,})" for name in self.benchmarks]
-        header.append(average_of(self.benchmarks))
-        rows = [[self.label(m), *map(str, row.values())][:shown] for m, row in self.figures.items()]
-        repeats = f", {self.repeats} repeats" if self.repeats > 1 else ""
-        title = f"Run {self.run!r}: accuracy in percent [95% interval]{repeats}"
-        return Table(["method", *header][:shown], rows, title, [*self.notices, *self._notes()])
+        return self.figures[method][self.average]
 
     @cached_property
     def spenders(self) -> dict[str, Record]:
-        """The usage of each method that made calls, and of learning and the panel."""
-        spenders = {m: asdict(self.overall(m)) for m in self.figures if self.overall(m).calls}
-        for stage in ("learning", "grading", "panel"):
-            if rows := [row for row in self.costs if row["method"] == stage]:
-                spenders[f"({stage})"] = {name: total(rows, name) for name in USAGE}
+        """The mean usage over the seeds of each method that made calls, and of `STAGES`."""
+        spenders = {}
+        for method in (*self.figures, *STAGES):
+            if method == "best_member":
+                runs = [
+                    [self.counts.of(r, b, method) for b in self.sizes] for r in self.variant.runs
+                ]
+            else:
+                runs = [list(self.counts.rows[run, method].values()) for run in self.variant.runs]
+            if runs := [rows for rows in runs if total(rows, "calls")]:
+                sums = {name: total((row for run in runs for row in run), name) for name in USAGE}
+                name = method if method in self.figures else f"({method})"
+                spenders[name] = {key: value and value / len(runs) for key, value in sums.items()}
         return spenders
 
-    def cost_table(self) -> Table:
-        body = [[label(m), *shown_usage(usage).values()] for m, usage in self.spenders.items()]
-        title = "What each would cost alone, with the openings that it shares"
-        return Table(["method", "calls", "tokens in", "tokens out", "cost"], body, title)
+    def differences(self, rival: str, method: str) -> dict[str, Record]:
+        """How far a method is ahead of a rival, by benchmark and on average, as `diff` gives it."""
+        sides = Side(self.variant, rival), Side(self.variant, method)
+        return {r["benchmark"]: r for r in self._comparisons.differences(*sides, self.average)}
 
-    def _notes(self) -> Iterator[str]:
-        if best := [
-            f"{self.best[name]} on {name}" for name in self.benchmarks if self.best.get(name)
-        ]:
-            yield f"Best member ({', '.join(best)}) is chosen on these problems, which flatters it."
-        overall = [self.overall(method) for method in self.figures if method in self._answering]
-        if self._judged:
-            yield "Judged: open responses cannot be counted, so the judge stood in for the vote."
-        if any(abs((f.mean_score or 0) - (f.accuracy or 0)) > 1e-9 for f in overall):
-            means = [
-                f"{label(f.method)} {f.mean_score:.3f}" for f in overall if f.mean_score is not None
-            ]
-            yield f"Mean score: {', '.join(means)}."
-        if blanks := [f"{label(f.method)} {f.unanswered:,}" for f in overall if f.unanswered]:
-            yield f"Unanswered, and counted as wrong: {', '.join(blanks)}."
-        if waiting := [
-            f"{label(f.method)} {f.pending:,} of {f.pending + (f.n or 0):,}"
-            for f in overall
-            if f.pending
-        ]:
-            then = "The run is still going." if self.running else "Resume the run to finish them."
-            yield (
-                f"Pending, and left out: {', '.join(waiting)}. So that quick problems do not "
-                f"flatter a method, its figure covers only the start of the seeded order. {then}"
-            )
-        if faulted := [f"{label(f.method)} {f.faulted:,}" for f in overall if f.faulted]:
-            yield f"Skipped within that, for a provider's fault: {', '.join(faulted)}."
+    def gain(self, rival: str, method: str) -> Record | None:
+        return self.differences(rival, method).get(self.average)
+
+    @cached_property
+    def gains(self) -> dict[str, dict[str, Record]]:
+        """Each method against the best member."""
+        return {method: self.differences("best_member", method) for method in self.methods}
+
+    @cached_property
+    def equal_cost(self) -> list[Record]:
+        """That view's rows, with an interval and a p. Over several seeds, `k` is a mean."""
+        if "self_consistency" not in self.methods:
+            return []
+        found, rows = [], self.counts.view("equal_cost", self.variant.runs)
+        for method in (each for each in self.methods if each != "self_consistency"):
+            differences = self.differences(EQUAL_VOTE + method, method)
+            for name in self.benchmarks:
+                if seeds := [r for r in rows if (r["method"], r["benchmark"]) == (method, name)]:
+                    found.append(_over_seeds(seeds, differences.get(name)) | {"run": self.name})
+        return found
+
+    def mean(self, view: str, keys: Sequence[str], values: Sequence[str]) -> list[Record]:
+        """A view's columns, averaged over the rows of all seeds that agree in `keys`."""
+        alike = defaultdict(list)
+        for row in self.counts.view(view, self.variant.runs):
+            alike[tuple(row[key] for key in keys)].append(row)
+        return [
+            {"run": self.name}
+            | dict(zip(keys, key, strict=True))
+            | {name: _mean(rows, name) for name in values}
+            for key, rows in sorted(alike.items())
+        ]
+
+    def demonstrability(self) -> list[Record]:
+        if self.setup["min_eligible"] is None:
+            return []
+        counts, rates = ["eligible", "unusable"], ["demonstrability", "improvement"]
+        columns = [*counts, *rates, "improvement_over_lead"]
+        rows = self.mean("demonstrability", ["benchmark"], columns)
+        return [row | {name: round(row[name]) for name in counts} for row in rows]
 
 
-def shown_usage(usage: Record) -> Record:
-    counts = {"calls": "calls", "tokens in": "input_tokens", "tokens out": "output_tokens"}
-    shown = {k: "unknown" if usage[n] is None else f"{usage[n]:,.0f}" for k, n in counts.items()}
-    return shown | {"cost": dollars(usage["cost_usd"], usage["unknown_cost_calls"])}
+def results_of(reader: Reader) -> list[Results]:
+    """One for each variant among the reader's runs."""
+    scores = Scores(reader)
+    counts, comparisons = Counts(scores), Comparisons(scores)
+    runs = [run.name for run in reader.runs]
+    found = [Results(variant, counts, comparisons) for variant in variants(scores, runs)]
+    # One method's scores are held at a time, since a run may have very many problems.
+    for method in {method for results in found for method in results.figures}:
+        by_run = scores.read(method)
+        for results in found:
+            if method in results.figures:
+                results.add_figures(method, scores.pooled(results.variant.runs, by_run))
+    return found
+
+
+def _over_seeds(rows: Sequence[Record], paired: Record | None) -> Record:
+    """Rows of `equal_cost` as one. Seeds whose costs are in different units have no mean cost."""
+    units, k = sorted({row["unit"] for row in rows}), fmean(row["k"] for row in rows)
+    row = rows[0] | {name: _mean(rows, name) for name in ("accuracy", "cost", "vote_cost")}
+    row |= {"k": round(k) if k.is_integer() else k, "unit": " or ".join(units)}
+    row |= {"costs_more": any(each["costs_more"] for each in rows)}
+    if len(units) > 1:
+        row |= {"cost": None, "vote_cost": None}
+    if not paired or any(each["vote_accuracy"] is None for each in rows):
+        return row | dict.fromkeys(["vote_accuracy", "difference", "low", "high", "p"])
+    row |= {"accuracy": paired["second_accuracy"], "vote_accuracy": paired["first_accuracy"]}
+    return row | {name: paired[name] for name in ("n", "difference", "low", "high", "p")}
 
 
 def average_of(benchmarks: Container[str]) -> str:
@@ -230,109 +289,27 @@ def correlations(points: Sequence[Record], same: Mapping[str, str] | None = None
     return found
 
 
-def results(reader: Reader, format: Format) -> list[Table]:
-    """For programs, one row per figure; for people, the paper's layout."""
-    runs = [RunResults(reader, run.name) for run in reader.runs]
-    points = reader.rows("select * from demonstrability order by run, benchmark")
-    if format.is_data:
-        figures = [asdict(f) for run in runs for row in run.figures.values() for f in row.values()]
-        return [Table.of([*figures, *further_records(reader, points)])]
-    tables = [table for run in runs for table in (run.accuracy_table(), run.cost_table())]
-    return [*tables, *further_tables(reader, points)]
-
-
-def further_records(reader: Reader, points: Sequence[Record]) -> Iterator[Record]:
-    """What follows the figures. `points` are rows of the `demonstrability` view."""
-    yield from ({**point, "method": "demonstrability"} for point in points)
-    yield from ({"method": "correlation", **row} for row in _correlations(reader, points))
-    yield from ({"method": "unusable", **row} for row in _unusable(reader))
-    yield from ({"method": "served_by", **row} for row in _substitutions(reader))
-    for run in reader.runs:
-        for mark, paths in Marks.of(run)._asdict().items():
-            yield from ({"run": run.name, "method": mark, "path": path} for path in paths)
-
-
-def further_tables(reader: Reader, points: Sequence[Record]) -> Iterator[Table]:
-    if found := mishaps(reader):
-        yield Table.of(found, "Worth knowing")
-    yield from _demonstrability(points, _correlations(reader, points)) if points else ()
-
-
-def _correlations(reader: Reader, points: Sequence[Record]) -> list[Record]:
-    """A benchmark that a fork has renamed still holds the same problems."""
-    if not points or len(reader.runs) == 1:
-        return correlations(points)
-    rows = reader.rows(
-        """select benchmark, min(benchmark) over (partition by sum(hash(text_ids, options))) as name
-           from problem_added where split = 'test' group by run, benchmark order by name desc"""
-    )
-    return correlations(points, {row["benchmark"]: row["name"] for row in rows})
-
-
-def mishaps(reader: Reader) -> list[Record]:
-    """Recorded outcomes that quietly weaken a run, and so should be seen."""
-    found = [
-        {
-            "run": row["run"],
-            "what": f"of {row['member']}'s {row['replies']:,} {replies_of(row['kind'])}, "
-            f"those that {CAUSES[row['cause']][0]}",
-            "count": row["unusable"],
-        }
-        for row in _unusable(reader)
-    ]
-    return found + [
-        {
-            "run": row["run"],
-            "what": substitution(row["member"], row["model"], row["served_by"]),
-            "count": row["calls"],
-        }
-        for row in _substitutions(reader)
-    ]
-
-
-def _unusable(reader: Reader) -> list[Record]:
-    return reader.rows("select * from unusable order by run, member, kind, cause")
-
-
-def _substitutions(reader: Reader) -> list[Record]:
-    served = reader.rows(
-        """select run, member, model, served_by, sum(calls) as calls
-           from usage left join members using (run, member)
-           where served_by is not null group by all order by all"""
-    )
-    return [row for row in served if substitution(row["member"], row["model"], row["served_by"])]
-
-
-def _demonstrability(points: Sequence[Record], found: Sequence[Record]) -> Iterator[Table]:
-    rows = [
-        [
-            point["run"],
-            point["benchmark"],
-            point["eligible"],
-            point["unusable"],
-            "–" if point["demonstrability"] is None else f"{point['demonstrability']:.3f}",
-            "–" if point["improvement"] is None else f"{100 * point['improvement']:+.1f}",
-        ]
-        for point in points
-    ]
-    notes = ["Improvement is sat less the best member, in points. – means too few problems."]
-    if not found:
-        notes.append("A correlation needs three benchmarks whose values differ.")
-    elif found[0]["benchmarks"] < 5:
-        notes.append(f"With {counted(found[0]['benchmarks'], 'benchmark')}, p cannot reach 0.05.")
-    columns = ["run", "benchmark", "eligible", "unusable", "demonstrability", "improvement"]
-    yield Table(columns, rows, "Demonstrability", notes)
-    if found:
-        yield Table(
-            ["without", "benchmarks", "ρ", "p"],
-            [
-                [r["without"] or "(none)", r["benchmarks"], f"{r['rho']:.2f}", f"{r['p']:.4f}"]
-                for r in found
-            ],
-            "Spearman correlation of demonstrability with improvement",
-        )
-
-
-def total(rows: Sequence[Record], name: str) -> Any:
+def total(rows: Iterable[Record], name: str) -> Any:
     known = [row[name] for row in rows if row.get(name) is not None]
     return sum(known) if known else None
+
+
+def _mean(rows: Iterable[Record], name: str) -> float | None:
+    known = [row[name] for row in rows if row[name] is not None]
+    return fmean(known) if known else None
+
+
+def __getattr__(name: str) -> Any:
+    """The names under which `cli.py` and the pages still import the results."""
+    if name not in ("results", "mishaps", "RunResults"):
+        raise AttributeError(name)
+    from queries.analysis import result_tables as tables
+
+    def of_run(reader: Reader, run: str) -> Any:
+        found: Any = results_of(reader)
+        vars(found[0]).update(run=run, costs=found[0].spenders)
+        found[0].cost_table = lambda: tables.cost_table(found)
+        found[0].accuracy_table = lambda: tables.accuracy_table(found)
+        return found[0]
+
+    return {"results": tables.result_tables, "mishaps": tables.mishaps, "RunResults": of_run}[name]

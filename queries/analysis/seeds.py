@@ -1,167 +1,209 @@
 """Pooling runs that differ only in seed.
 
-A problem's score is its mean over seeds, as over repeats, so the problem stays the unit of every
-interval and test. Only different outcomes are evidence: a copy of a run adds none.
+A problem's score is its mean over the seeds, as it is over repeats. A copy of a run adds no
+evidence, so it narrows no interval.
 """
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from ledger.sweeps import SEEDS, canonical, cell_name, spelled
-from queries.analysis import statistics
+from queries.analysis.statistics import Stratum
 from queries.store.reader import Reader
-from sat.experiment.changes import result_settings
+from sat.core.sameness import Design, Difference, ProblemKey
 
-Key = tuple[str, str]  # a benchmark and one of its problems
+EQUAL_VOTE = "equal_cost:"  # before a method's name, it names the vote that costs as much
+Scored = dict[ProblemKey, float]
 
 
 class Variant(NamedTuple):
-    """Runs that differ only in seed. `settings` tells it from the variants beside it."""
+    """Runs that differ only in seed. `settings` tells it from the variants beside it.
+
+    If it looks like another seed of some run but was not pooled with it, `unlike` names that run
+    and `differences` says why.
+    """
 
     name: str
     runs: tuple[str, ...]
     settings: dict[str, Any]
+    unlike: str | None = None
+    differences: Sequence[Difference] = ()
 
 
 class Sample(NamedTuple):
-    """Each problem's mean score, and how many different answers that may rest on."""
+    """Each problem's mean score, the most answers that a score rests on, and any groups."""
 
-    scores: dict[Key, float]
+    scores: Scored
     repeats: int
+    groups: Mapping[ProblemKey, str]
 
-    def strata(self, benchmarks: Iterable[str]) -> list[statistics.Stratum]:
-        """One for each of these benchmarks, empty if it has no score."""
-        strata: dict[str, Counter[float]] = defaultdict(Counter)
-        for (benchmark, _), score in self.scores.items():
-            strata[benchmark][round(score, 12)] += 1
-        return [strata[benchmark] for benchmark in benchmarks]
+    def strata(self) -> dict[str, Stratum]:
+        """By benchmark, for those that have a score."""
+        groups, related = self.groups, defaultdict(list)
+        for key in groups.keys() & self.scores.keys():
+            related[key[0], groups[key]].append(self.scores[key])
+        units = Counter((k[0], score, 1) for k, score in self.scores.items() if k not in groups)
+        units.update((name, fmean(scores), len(scores)) for (name, _), scores in related.items())
+        strata: dict[str, Counter[tuple[float, float]]] = defaultdict(Counter)
+        for (benchmark, score, size), count in sorted(units.items()):
+            strata[benchmark][round(score, 12), size] += count
+        return dict(strata)
 
 
 class Scores:
-    """The `scores` view, with `best_member` as a method too. Each method is read once."""
+    """The `scores` view, in which `best_member` and each vote of equal cost are methods too."""
 
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.setups = {row["run"]: row for row in reader.rows("select * from setup")}
-        self._read: dict[tuple[str, bool], dict[str, dict[Key, float]]] = {}
+        self._complete: dict[str, dict[str, Scored]] = {}
 
-    def of(self, run: str, method: str, *, complete: bool = False) -> dict[Key, float]:
-        """With `complete`, only the problems that have all their repeats."""
-        if (method, complete) not in self._read:
-            by_run = self._read[method, complete] = defaultdict(dict)
-            for row in self.reader.rows(
-                """select run, benchmark, list(problem) as problems, list(score) as scores
-                   from scores left join oracle using (run, benchmark) join setup using (run)
-                   where method = if($method = 'best_member', 'member:' || best_member, $method)
-                     and score is not null and (scores.repeats = setup.repeats or not $complete)
-                   group by run, benchmark""",
-                method=method,
-                complete=complete,
-            ):
-                keys = ((row["benchmark"], problem) for problem in row["problems"])
-                by_run[row["run"]].update(zip(keys, row["scores"], strict=True))
-        return self._read[method, complete][run]
+    def read(self, method: str, *, complete: bool = False) -> dict[str, Scored]:
+        """By run. With `complete`, it has only the problems that have all their repeats."""
+        view = "equal_votes" if method.startswith(EQUAL_VOTE) else "scores"
+        by_run: dict[str, Scored] = defaultdict(dict)
+        for row in self.reader.rows(
+            f"""select run, benchmark, list(problem) as problems, list(score) as scores
+                from {view} left join oracle using (run, benchmark) join setup using (run)
+                where method = if($method = 'best_member', 'member:' || best_member, $method)
+                  and score is not null and ({view}.repeats = setup.repeats or not $complete)
+                group by run, benchmark""",
+            method=method.removeprefix(EQUAL_VOTE),
+            complete=complete,
+        ):
+            keys = ((row["benchmark"], problem) for problem in row["problems"])
+            by_run[row["run"]].update(zip(keys, row["scores"], strict=True))
+        return by_run
 
-    def pooled(self, runs: Sequence[str], method: str, *, complete: bool = False) -> Sample:
-        each = [self.of(run, method, complete=complete) for run in runs]
-        return pool(each, self.setups[runs[0]]["repeats"])
+    def complete(self, method: str) -> dict[str, Scored]:
+        if method not in self._complete:
+            self._complete[method] = self.read(method, complete=True)
+        return self._complete[method]
 
-    def variants(self, runs: Sequence[str]) -> list[Variant]:
-        if len(runs) == 1:
-            return [Variant(runs[0], tuple(runs), {})]
-        designs, alike = _designs(self.reader), defaultdict(list)
-        for run in runs:
-            alike[designs[run]].append(run)
-        notes = self.reader.ledger.notes()
-        cells = {run.name: notes[run.id] for run in self.reader.runs if notes[run.id].sweep}
-        groups: list[list[str]] = []
-        for group in alike.values():
-            seeded = len(set(map(self._seeds, group))) > 1
-            groups += [self._without_copies(group)] if seeded else [[run] for run in group]
-        sweeps = {cells[run].sweep if run in cells else None for g in groups for run in g}
-        if len(sweeps) == 1 and (sweep := sweeps.pop()):
-            settings = [_without_seeds(cells[group[0]].settings) for group in groups]
-            if len(set(map(canonical, settings))) == len(groups):
-                return _of_sweep(sweep, groups, settings)
-        names = ["+".join(group) for group in groups]
-        return [Variant(n, tuple(g), {"run": n}) for n, g in zip(names, groups, strict=True)]
+    def pooled(self, runs: Sequence[str], by_run: Mapping[str, Scored]) -> Sample:
+        first = runs[0]
+        return pool([by_run[r] for r in runs], self.setups[first]["repeats"], self._groups[first])
 
-    def _seeds(self, run: str) -> tuple[int, int]:
+    def seeds(self, run: str) -> tuple[int, int]:
         experiment = json.loads(self.setups[run]["experiment"])
-        seed = experiment["seed"]
-        return seed, experiment.get("learn", {}).get("seed", seed)
+        learning = (experiment.get("learn") or {}).get("seed")
+        return experiment["seed"], experiment["seed"] if learning is None else learning
 
-    def _without_copies(self, runs: Sequence[str]) -> list[str]:
-        """A copy has the seeds of another run, and no score that the other lacks."""
-
-        def is_within(run: str, other: str) -> bool:
-            setup = self.setups[run]
-            methods = [*setup["methods"], *(f"member:{name}" for name in setup["team"])]
-            return self._seeds(run) == self._seeds(other) and all(
-                self.of(run, m, complete=True).items() <= self.of(other, m, complete=True).items()
-                for m in methods
-            )
-
-        kept: list[str] = []
-        for run in runs:
-            if not any(is_within(run, other) for other in kept):
-                kept = [*(other for other in kept if not is_within(other, run)), run]
-        return kept
+    @cached_property
+    def _groups(self) -> dict[str, dict[ProblemKey, str]]:
+        groups: dict[str, dict[ProblemKey, str]] = defaultdict(dict)
+        for row in self.reader.rows(
+            """select run, benchmark, id, "group" from problem_added where "group" is not null"""
+        ):
+            groups[row["run"]][row["benchmark"], row["id"]] = row["group"]
+        return groups
 
 
-def pool(runs: Sequence[Mapping[Key, float]], repeats: int) -> Sample:
+def pool(runs: Sequence[Scored], repeats: int, groups: Mapping[ProblemKey, str]) -> Sample:
     """Seeds that gave the very same scores count once towards the size of the sample."""
+    if len(runs) == 1:
+        return Sample(runs[0], repeats, groups)
     scores = defaultdict(list)
     for run in runs:
         for key, score in run.items():
             scores[key].append(score)
-    different = len({frozenset(run.items()) for run in runs if run})
-    return Sample({key: fmean(each) for key, each in scores.items()}, repeats * max(different, 1))
+    different = max(1, len({frozenset(run.items()) for run in runs if run}))
+    return Sample({key: fmean(each) for key, each in scores.items()}, repeats * different, groups)
 
 
 def gains(first: Sample, second: Sample) -> Sample:
     """The second less the first, on the problems that both have."""
     both = (key for key in first.scores if key in second.scores)
     differences = {key: second.scores[key] - first.scores[key] for key in both}
-    return Sample(differences, min(first.repeats, second.repeats))
+    repeats = min(first.repeats, second.repeats)
+    return Sample(differences, repeats, {**second.groups, **first.groups})
 
 
 def shown_value(setting: Any) -> str:
     return "–" if setting is None else setting if isinstance(setting, str) else spelled(setting)
 
 
-def _designs(reader: Reader) -> dict[str, str]:
-    """All that bears on each run's results, but for its seeds."""
-    from sat.experiment.spec import Experiment  # slow to import, and one run never needs it
+@dataclass
+class _Alike:
+    """Runs that may be pooled, with the first one's design and the swept settings of them all."""
 
-    designs = {}
-    for row in reader.rows(
-        """select run, experiment, prompts, bank, edits, redo, parent.edited, parent.redone, (
-               select sum(hash(split, benchmark, id, gold, grader, options, text_ids))
-               from problem_added where run = run_started.run
-           ) as problems
-           from run_started"""
-    ):
-        run, experiment = row.pop("run"), Experiment.model_validate_json(row.pop("experiment"))
-        settings = result_settings(experiment, moved=False)
-        for table in (settings, settings["learn"] or {}):
-            table.pop("seed", None)
-        designs[run] = canonical([settings, experiment.methods, row])
-    return designs
+    design: Design
+    swept: dict[str, Any]
+    runs: list[str] = field(default_factory=list)
+
+    def is_swept_apart(self, other: "_Alike") -> bool:
+        both = self.swept.keys() & other.swept.keys()
+        return any(canonical(self.swept[key]) != canonical(other.swept[key]) for key in both)
+
+    def differences(self, other: "_Alike") -> list[Difference]:
+        return [each for each in self.design.differences(other.design) if each.key not in SEEDS]
 
 
-def _without_seeds(settings: str | None) -> dict[str, Any]:
-    return {key: value for key, value in json.loads(settings or "{}").items() if key not in SEEDS}
+def variants(scores: Scores, runs: Sequence[str]) -> list[Variant]:
+    """The runs, with those that differ only in seed put together."""
+    if len(runs) == 1:
+        return [Variant(runs[0], tuple(runs), {})]
+    notes = scores.reader.ledger.notes()
+    by_name = {run.name: run for run in scores.reader.runs}
+    sets: list[_Alike] = []
+    for name in runs:
+        settings = json.loads(notes[by_name[name].id].settings or "{}")
+        new = _Alike(Design.of(by_name[name]), {k: settings[k] for k in settings if k not in SEEDS})
+        home = next((s for s in sets if not (s.is_swept_apart(new) or s.differences(new))), new)
+        if home is new:
+            sets.append(new)
+        home.swept |= new.swept
+        home.runs.append(name)
 
-
-def _of_sweep(sweep: str, groups: list[list[str]], settings: list[dict[str, Any]]) -> list[Variant]:
-    """Each is named so that a command can select it."""
-    keys = dict.fromkeys(key for each in settings for key in each)
-    varied = [key for key in keys if len({canonical(each.get(key)) for each in settings}) > 1]
+    found, swept = [], []
+    for number, alike in enumerate(sets):
+        reason = _why_not_pooled(scores, alike, sets[:number])
+        is_seeded = len(set(map(scores.seeds, alike.runs))) > 1
+        for kept in [_without_copies(scores, alike.runs)] if is_seeded else zip(alike.runs):
+            name = "+".join(kept)
+            found.append(Variant(name, tuple(kept), {"run": name}, *reason))
+            swept.append(alike.swept)
+    sweep, *others = {notes[by_name[run].id].sweep for variant in found for run in variant.runs}
+    if others or not sweep or len(set(map(canonical, swept))) < len(found):
+        return found
+    keys = dict.fromkeys(key for each in swept for key in each)
+    varied = [key for key in keys if len({canonical(each.get(key)) for each in swept}) > 1]
     return [
-        Variant(cell_name(sweep, each), tuple(group), {key: each.get(key) for key in varied})
-        for group, each in zip(groups, settings, strict=True)
+        variant._replace(name=cell_name(sweep, each), settings={k: each.get(k) for k in varied})
+        for variant, each in zip(found, swept, strict=True)
     ]
+
+
+def _why_not_pooled(
+    scores: Scores, alike: _Alike, earlier: Sequence[_Alike]
+) -> tuple[str | None, list[Difference]]:
+    """The most similar of the earlier runs that have other seeds, and how it differs."""
+    candidates = (
+        (other.runs[0], other.differences(alike))
+        for other in earlier
+        if not other.is_swept_apart(alike)
+        and set(map(scores.seeds, other.runs)) != set(map(scores.seeds, alike.runs))
+    )
+    return min(candidates, key=lambda each: len(each[1]), default=(None, []))
+
+
+def _without_copies(scores: Scores, runs: Sequence[str]) -> list[str]:
+    """A copy has the seeds of another run, and no score that the other lacks."""
+
+    def is_within(run: str, other: str) -> bool:
+        setup = scores.setups[run]
+        methods = [*setup["methods"], *(f"member:{name}" for name in setup["team"])]
+        return scores.seeds(run) == scores.seeds(other) and all(
+            by_run[run].items() <= by_run[other].items() for by_run in map(scores.complete, methods)
+        )
+
+    kept: list[str] = []
+    for run in runs:
+        if not any(is_within(run, other) for other in kept):
+            kept = [*(other for other in kept if not is_within(other, run)), run]
+    return kept

@@ -5,10 +5,10 @@
 --   n: answers counted, over all repeats
 --   correct: right answers
 --   unanswered: answers that are wrong for lack of a final answer
---   pending: answers still to give or to count, which are in no rate
+--   pending: answers that are still to be given or counted, and so are in no rate
 --   accuracy: the mean over problems, each with its repeats averaged
---   faulted: of the pending, those inside the counted prefix, which a provider's fault denied
---   mean_score: as accuracy, of `answers.score`
+--   faulted: the pending answers that a provider's fault left among the counted ones
+--   mean_score: the mean of `answers.score`, averaged as accuracy is
 with benchmarks as (
     select unnest(map_keys(test_sizes)) as benchmark, unnest(map_values(test_sizes)) * repeats as due
     from setup

@@ -1,13 +1,12 @@
-"""Runs pooled over seeds, in tables, comparisons and figures."""
+"""Runs pooled over seeds, in tables and comparisons."""
 
 from statistics import fmean, stdev
-from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 
 from queries.analysis import statistics
-from queries.analysis.results import further_records
+from queries.analysis.result_tables import correlations_across
 from queries.analysis.seeds import gains, pool
 from queries.store.reader import read
 from tests.lab import Lab, sums
@@ -66,17 +65,19 @@ def test_copies_of_a_run_move_no_interval_and_no_p(seeded):
 def test_seeds_that_give_the_same_answers_are_worth_one():
     scores = {(benchmark, str(n)): n % 3 // 2 for benchmark in "ab" for n in range(9)}
 
-    assert pool([scores] * 3, repeats=2) == pool([scores], repeats=2) == (scores, 2)
-    assert pool([scores, scores | {("a", "0"): 1}], repeats=2).repeats == 4
+    assert pool([scores] * 3, 2, {}) == pool([scores], 2, {}) == (scores, 2, {})
+    assert pool([scores, scores | {("a", "0"): 1}], 2, {}).repeats == 4
 
 
 def test_runs_that_differ_in_more_than_seed_are_not_pooled(seeded):
     seeded.problems([row | {"answer": 0} for row in sums(6)], "regolded.jsonl")
     seeded.run("sweep=", "name=regolded", "seed=4", "benchmarks.sums.path=regolded.jsonl")
 
-    rows = seeded.json("results", "sums", "regolded")
+    *rows, reason = seeded.json("results", "sums", "regolded")
 
     assert {(row["run"], row["seeds"]) for row in rows} == {("+".join(SEEDS), 2), ("regolded", 1)}
+    assert reason["method"] == "not_pooled"
+    assert (reason["unlike"], reason["differs_in"][0][:10]) == (SEEDS[0], "gold of p/")
 
 
 def test_several_methods_against_one_get_holms_p(seeded):
@@ -155,13 +156,15 @@ def coverage(sizes, seeds, *, copies=False, luck=0.0, trials=200):
         def sample(skills, keys=keys, chances=chances):
             drawn = [random.binomial(1, skill * chances).tolist() for skill in skills]
             return pool(
-                [dict(zip(keys, drawn[0 if copies else n], strict=True)) for n in range(seeds)], 1
+                [dict(zip(keys, drawn[0 if copies else n], strict=True)) for n in range(seeds)],
+                1,
+                {},
             )
 
-        ours, theirs, names = sample(skills), sample([1] * seeds), list(map(str, range(len(sizes))))
+        ours, theirs = sample(skills), sample([1] * seeds)
         truth, gained = accuracy * skills.mean(), gains(theirs, ours)
-        alone = statistics.rate(ours.strata(names), ours.repeats)
-        paired = statistics.difference(gained.strata(names), gained.repeats)
+        alone = statistics.rate([*ours.strata().values()], ours.repeats)
+        paired = statistics.difference([*gained.strata().values()], gained.repeats)
         hits += alone.low <= truth <= alone.high, paired.low <= truth - accuracy <= paired.high
     return hits / trials
 
@@ -169,39 +172,6 @@ def coverage(sizes, seeds, *, copies=False, luck=0.0, trials=200):
 @pytest.mark.parametrize("design", [{}, {"copies": True}, {"luck": 0.15}])
 def test_intervals_over_seeds_cover_about_95_percent(design):
     assert coverage([15, 30], 3, trials=600, **design) == pytest.approx([0.95, 0.95], abs=0.025)
-
-
-def test_a_run_has_four_figures_that_fit_a_column_and_replace_only_their_like(finished_once, lab):
-    command = ["report", "--figures", "plots", "--ledger", finished_once.ledger]
-    lab.ok(*command)
-
-    texts = {}
-    for file in (lab.folder / "plots").iterdir():
-        svg = ElementTree.parse(file).getroot()
-        assert svg.get("width") == "237.6pt"
-        texts[file.stem] = {text.strip() for text in svg.itertext()}
-    assert {"Dollars per answer (log scale)", "sat", "a alone"} <= texts["accuracy_against_cost"]
-    assert "linearized, sums" in texts["coverage_against_selection"]
-    assert "their vote is right" in texts["accuracy_against_bank_size"]
-    assert "sums" in texts["demonstrability"]
-    assert not (lab.folder / "report.html").exists()
-
-    lab.write("plots/demonstrability.svg", "<svg>mine</svg>")
-    assert "not sat's to replace" in lab.fails(2, *command)
-
-
-def test_a_sweeps_report_holds_its_table_and_an_ablations_curve(lab):
-    lab.problems(sums(1))
-    lab.configure(sweep={"guidance": ["<b>$1 or $2", "_none"]})
-    lab.run()
-
-    lab.ok("report", "--figures", "plots", "--out", "sweep.html")
-
-    curve = ElementTree.parse(lab.folder / "plots/ablation-guidance.svg").getroot()
-    assert {"<b>$1 or $2", "_none", "best member"} <= {text.strip() for text in curve.itertext()}
-    page = (lab.folder / "sweep.html").read_text()
-    assert "&lt;b&gt;$1 or $2" in page
-    assert page.count("<img") == 3
 
 
 def test_a_renamed_benchmark_still_counts_once_in_the_correlation(lab):
@@ -215,9 +185,9 @@ def test_a_renamed_benchmark_still_counts_once_in_the_correlation(lab):
     ]
 
     with read(lab.ledger) as reader:
-        rows = list(further_records(reader, points))
+        rows = correlations_across(reader, points)
 
-    assert [row["benchmarks"] for row in rows if row["method"] == "correlation"] == [3]
+    assert [row["benchmarks"] for row in rows] == [3]
 
 
 def test_check_gives_a_sweeps_table_from_its_bundle(seeded):

@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import product
 
 import numpy as np
 import pytest
@@ -8,6 +9,11 @@ from scipy import stats
 
 from queries.analysis.results import correlations
 from queries.analysis.statistics import difference, holm, rate, sign_flip_p, spearman
+
+
+def alone(counts):
+    """A stratum of problems that belong to no group, from how many have each score."""
+    return {(score, 1): count for score, count in Counter(counts).items()}
 
 
 @pytest.mark.parametrize(
@@ -60,16 +66,16 @@ def test_each_benchmark_is_left_out_in_turn():
 def test_without_repeats_the_interval_is_wilsons(right):
     wilson = stats.binomtest(right, 15).proportion_ci(method="wilson")
 
-    assert rate([{1.0: right, 0.0: 15 - right}]) == pytest.approx((right / 15, *wilson))
+    assert rate([alone({1.0: right, 0.0: 15 - right})]) == pytest.approx((right / 15, *wilson))
 
 
 def test_the_average_weighs_benchmarks_equally():
-    assert rate([{1.0: 2}, {0.0: 200}]).value == 0.5
+    assert rate([alone({1.0: 2}), alone({0.0: 200})]).value == 0.5
 
 
 @pytest.mark.parametrize(("wins", "losses"), [(9, 2), (1, 1), (5300, 5100)])
 def test_on_single_answers_the_paired_test_is_mcnemars(wins, losses):
-    p = sign_flip_p([{1.0: wins, -1.0: losses, 0.0: 7}])
+    p = sign_flip_p([alone({1.0: wins, -1.0: losses, 0.0: 7})])
 
     assert p == pytest.approx(stats.binomtest(wins, wins + losses).pvalue)
 
@@ -86,11 +92,11 @@ def coverages(sizes, repeats, trials=400):
                 ]
                 ours = [random.binomial(repeats, p) / repeats for p in chances]
                 theirs = [random.binomial(repeats, 0.8 * p) / repeats for p in chances]
-                alone = rate([Counter(scores.tolist()) for scores in ours], repeats)
-                gaps = [Counter((a - b).tolist()) for a, b in zip(ours, theirs, strict=True)]
+                single = rate([alone(scores.tolist()) for scores in ours], repeats)
+                gaps = [alone((a - b).tolist()) for a, b in zip(ours, theirs, strict=True)]
                 paired = difference(gaps, repeats)
                 hits += (
-                    alone.low <= accuracy <= alone.high,
+                    single.low <= accuracy <= single.high,
                     paired.low <= 0.2 * accuracy <= paired.high,
                 )
             held.append(hits / trials)
@@ -103,6 +109,55 @@ def test_intervals_cover_about_95_percent(sizes, repeats):
 
     assert held.mean(axis=0) == pytest.approx([0.95, 0.95], abs=0.02)
     assert held.min() > 0.9
+
+
+GROUP_SIZES = {
+    "few": [10] * 4,
+    "few and unequal": [1, 2, 5, 10, 30],
+    "one large among singles": [30] + [1] * 30,
+    "pairs": [2] * 15,
+    "many": [20] * 20,
+    "many and unequal": [*range(1, 11)] * 4,
+}
+
+
+def group_coverages(sizes, trials):
+    """As `coverages`, from groups that are all right or all wrong to groups that hardly matter."""
+    random, sizes, held = np.random.default_rng(1), np.array(sizes), []
+    for accuracy, likeness in product((0.5, 0.75, 0.9), (0.02, 0.5, 4, 50)):
+        hits = np.zeros(2)
+        for _ in range(trials):
+            ours, theirs = (
+                random.binomial(sizes, random.beta(likeness * p, likeness * (1 - p), len(sizes)))
+                for p in (accuracy, 0.8 * accuracy)
+            )
+            single, paired = (
+                estimate([Counter(zip((right / sizes).tolist(), sizes.tolist(), strict=True))])
+                for estimate, right in ((rate, ours), (difference, ours - theirs))
+            )
+            hits += single.low <= accuracy <= single.high, paired.low <= accuracy / 5 <= paired.high
+        held.append(hits / trials)
+    return np.array(held)
+
+
+@pytest.mark.parametrize("sizes", GROUP_SIZES.values(), ids=GROUP_SIZES)
+def test_intervals_over_related_problems_hold_the_truth(sizes):
+    assert group_coverages(sizes, trials=100).mean(axis=0).min() >= 0.93
+
+
+def test_a_paired_test_flips_whole_groups():
+    assert sign_flip_p([{(1.0, 10): 4}]) == pytest.approx(2 / 2**4)
+    # Of the sums ±3 ±1 ±1, six in eight are as far from zero as 3 + 1 - 1.
+    assert sign_flip_p([{(1.0, 3): 1, (1.0, 1): 1, (-1.0, 1): 1}]) == pytest.approx(6 / 8)
+
+
+def test_groups_that_barely_differ_count_for_more_than_one_problem_each():
+    related, unrelated = (
+        rate([{(1.0, 10): 20, (0.0, 10): 20}]),
+        rate([{(0.4, 10): 20, (0.6, 10): 20}]),
+    )
+
+    assert related.low < 0.35 < 0.43 < unrelated.low
 
 
 def test_a_benchmark_counts_once_however_many_runs_hold_it():
@@ -131,6 +186,6 @@ def test_holms_correction_steps_down_and_never_reorders():
 
 
 def test_three_problems_that_agree_over_two_seeds_prove_no_difference():
-    estimate = difference([{-0.5: 3}], repeats=2)
+    estimate = difference([alone({-0.5: 3})], repeats=2)
 
     assert estimate.low < estimate.value < 0 < estimate.high

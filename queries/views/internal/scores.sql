@@ -1,6 +1,7 @@
--- Each problem's score, its repeats averaged: the unit of every rate, interval and test.
+-- What did each method score on each problem, with its repeats averaged?
 -- Grain: one row per (benchmark, problem, method).
--- Beside the methods stand `oracle`, `oracle_all`, and `coverage:METHOD` for each with a pool.
+-- `oracle`, `oracle_all` and `coverage:METHOD` count as methods too. Where the team was skipped,
+-- the members' answer was the only one on offer, so it alone decides the coverage.
 with counted as (
     select * from answers where counted
 ),
@@ -16,6 +17,10 @@ covered as (
     from candidates
     semi join counted using (benchmark, problem, repeat, method)
     group by benchmark, problem, repeat, method
+    union all
+    select benchmark, problem, repeat, method, correct
+    from counted
+    semi join (select place.* from team_skipped) using (benchmark, problem, repeat, method)
 ),
 outcomes as (
     select benchmark, problem, method, correct, score as mark from counted
