@@ -7,6 +7,8 @@ from operator import itemgetter
 from ledger.errors import BadInput
 from queries.explain.claims import Claim, Section, resolve, verdict
 from queries.store.reader import Reader, Record
+from queries.store.texts import text_of
+from sat.display import counted
 
 RULES = {
     "verdict": "The judge read the certificates, shuffled and anonymous, and chose {}.",
@@ -16,10 +18,26 @@ RULES = {
     "tournament": "The answers met in pairs, commonest first, and the last one standing was {}.",
     "no_answers": "No certificate gave an answer, so there was nothing to choose.",
 }
+HEADINGS = {
+    "system": "System text",
+    "example": "Worked example, {}",
+    "earlier": "Earlier turn, {}",
+    "pictures": "Pictures",
+}
+PREAMBLE = """
+    select * from problem_messages
+    where benchmark = $benchmark and problem = $problem order by position"""
+SKIPPED = (
+    "The members' openings all agreed, so {} took their answer. It ran no strategy and called no "
+    "judge, because `skip_when_unanimous` is set."
+)
 
 
 def find_problem(reader: Reader, name: str, benchmark: str | None) -> Record:
-    """By id, or by BENCHMARK/ID; whole, or by a unique prefix."""
+    """By id, or by BENCHMARK/ID; whole, or by a unique prefix.
+
+    Its `preamble` has a heading and a text for each thing that comes before its statement.
+    """
     known = reader.rows("select benchmark, id as problem from problem_added")
     if benchmark is not None:
         benchmark = resolve("benchmark", benchmark, (row["benchmark"] for row in known))
@@ -32,7 +50,15 @@ def find_problem(reader: Reader, name: str, benchmark: str | None) -> Record:
         benchmarks = ", ".join(sorted(row["benchmark"] for row in matches))
         raise BadInput(f"Problem {name!r} is in {benchmarks}. Choose one with --benchmark.")
     query = "select * from problems where benchmark = $benchmark and problem = $problem"
-    return reader.rows(query, **matches[0])[0]
+    [problem] = reader.rows(query, **matches[0])
+    preamble = [
+        (
+            HEADINGS[row["kind"]].format(row["role"]),
+            "".join(text_of(reader.runs[0], id) for id in row["part_ids"]),
+        )
+        for row in reader.rows(PREAMBLE, **matches[0])
+    ]
+    return problem | {"preamble": preamble}
 
 
 def why_problem(
@@ -50,7 +76,15 @@ def why_problem(
 
     gold = f"The gold answer is {problem['gold']}." if problem["gold"] else "It has no gold answer."
     title = f"Problem {problem['problem']} of {problem['benchmark']}"
-    sections = [Section(title, [Claim(gold, quote=problem["statement"])])]
+    preamble = [Claim(f"{heading}:", quote=text) for heading, text in problem["preamble"]]
+    sections = [Section(title, [*preamble, Claim(gold, quote=problem["statement"])])]
+    work = [
+        Section(
+            "Tools called", list(_tools(rows("called_tools", "repeat, method, member, tool, seq")))
+        ),
+        Section("Programs", list(_programs(rows("replies", "repeat, method, seq")))),
+    ]
+    work = [section for section in work if section.claims]
     if problem["split"] == "train":
         trials = [
             Claim(
@@ -59,7 +93,11 @@ def why_problem(
             )
             for t in rows("trials", "strategy")
         ]
-        return [*sections, Section("It is a training problem, so no judge chose for it", trials)]
+        return [
+            *sections,
+            Section("It is a training problem, so no judge chose for it", trials),
+            *work,
+        ]
 
     answers = rows("given", "repeat, method not like 'member:%', method")
     if not answers:
@@ -74,6 +112,8 @@ def why_problem(
             )
             for a in given
         ]
+        skipped = (row for row in rows("skips", "seq") if row["repeat"] == number)
+        claims += (Claim(SKIPPED.format(row["method"]), [row["seq"]]) for row in skipped)
         sections.append(Section(f"Answers, repeat {number}", claims))
     which_pool = itemgetter("repeat", "method", "pool")
     decisions = {which_pool(row): row for row in rows("judgements", "seq")}
@@ -82,7 +122,26 @@ def why_problem(
         title = f"Pool {pool_name}" if pool_name else "The pool"
         claims = list(_pool(list(pool), decisions.get(key)))
         sections.append(Section(f"{title} of {method}, repeat {number}", claims))
-    return sections
+    return [*sections, *work]
+
+
+def _tools(calls: Sequence[Record]) -> Iterator[Claim]:
+    for key, group in groupby(calls, itemgetter("repeat", "method", "member", "tool")):
+        (repeat, method, member, tool), same = key, list(group)
+        what = tool or "the program's own tools"
+        text = f"{method}, repeat {repeat}: {member} called {what} {counted(len(same), 'time')}"
+        if errors := sum(bool(call["is_error"]) for call in same):
+            text += f", and got {counted(errors, 'error')}"
+        yield Claim(f"{text}.", [call["seq"] for call in same])
+
+
+def _programs(messages: Sequence[Record]) -> Iterator[Claim]:
+    calls = (each for each in messages if each["kind"] == "call")
+    for (repeat, method), group in groupby(calls, itemgetter("repeat", "method")):
+        made = list(group)
+        models = ", ".join(sorted({call["member"] for call in made}))
+        text = f"{method}, repeat {repeat}: {counted(len(made), 'call')} to {models}."
+        yield Claim(f"{text} `sat show` prints them.", [call["seq"] for call in made])
 
 
 def _name(certificate: Record) -> str:

@@ -13,13 +13,34 @@ from queries.store.cache import remembered
 from queries.store.reader import Reader, Record
 from queries.tables import Format, Table
 from sat.display import counted
-from sat.runs import is_finished
 
 # The first pick is settled once it is this likely to be this near to the best strategy.
 SETTLED_CHANCE, SETTLED_WITHIN = 0.8, 0.02
 SIZES = [digit * 10**power for power in range(4) for digit in (1, 2, 3, 5, 7)] + [10_000]
 OTHERS_SHOWN = 10
-CODE = Path(__file__), Path(__file__).with_name("posterior.py")  # what a remembered result rests on
+CODE = (
+    Path(__file__),
+    Path(__file__).with_name("posterior.py"),
+)  # a change to these empties the cache
+# On the training benchmark if that is tested too, since the expectation is for problems like its.
+# A rule for stopping early leaves only the harder problems to later strategies, so a strategy that
+# missed any problem gets no figure.
+TEST_ACCURACIES = """
+    with tested as (
+        select
+            benchmark, problem, repeat, method,
+            benchmark in (select benchmark from trials) as alike
+        from answers
+        where method = 'sat' and counted
+        qualify alike = max(alike) over ()
+    )
+    select
+        strategy, avg(correct::integer) as test_accuracy,
+        string_agg(distinct benchmark, ', ' order by benchmark) as test_benchmarks
+    from pools
+    semi join tested using (benchmark, problem, repeat, method)
+    group by strategy
+    having count(*) = (select count(*) from tested)"""
 
 
 @dataclass(frozen=True)
@@ -42,18 +63,25 @@ class Prospect:
     low: float
     high: float
     chance_in_bank: float
+    all_fit: bool  # whether the bank has room for every eligible strategy
     test_accuracy: float | None = None
+    test_benchmarks: str | None = None
 
     def __str__(self) -> str:
-        again = "again " if self.rank else ""
-        tested = self.test_accuracy
-        return (
+        said = (
             f"It solved {self.training_accuracy:.0%} of the "
             f"{counted(self.tried, 'training problem')} that it tried; allowing for luck, expect "
             f"{self.expected_accuracy:.0%} ({self.low:.0%} to {self.high:.0%}) on others like them"
-            f"{'' if tested is None else f', against {tested:.0%} on the test set'}, and a "
-            f"{self.chance_in_bank:.0%} chance of being picked {again}on fresh problems."
         )
+        if self.test_accuracy is not None:
+            said += (
+                f", against {self.test_accuracy:.0%} on the test problems of {self.test_benchmarks}"
+            )
+        if self.all_fit:
+            return f"{said}. It was sure to be picked, as every eligible strategy fits in the bank."
+        again = "again " if self.rank else ""
+        chance = f"{self.chance_in_bank:.0%} chance of being picked {again}on fresh problems"
+        return f"{said}. It has a {chance}."
 
 
 @dataclass(frozen=True)
@@ -75,7 +103,10 @@ class Stability:
         size, eligible = sum(bool(each.rank) for each in self.prospects), len(self.prospects)
         gain, low, high = (100 * value for value in self.gain_over_random)
         if size == eligible:
-            yield "Every eligible strategy is in the bank, so selection chose only their order."
+            yield (
+                "Every eligible strategy is in the bank, so each was sure to be picked, and "
+                "selection chose only their order."
+            )
         else:
             # Where strategies may all be alike, the lower end comes near zero from either side.
             finding = "is expected to beat" if round(low, 1) > 0 else "cannot be told from"
@@ -83,6 +114,14 @@ class Stability:
                 f"The bank {finding} {size} of the {eligible:,} eligible strategies drawn at "
                 f"random: it should hold a right certificate on {self.coverage:.0%} of new "
                 f"problems, a gain of {gain:+z.1f} points ({low:+z.1f} to {high:+z.1f})."
+            )
+        banked = [each for each in self.prospects if each.rank]
+        if tested := next((each.test_benchmarks for each in banked if each.test_benchmarks), None):
+            yield f"Test accuracy is that of a strategy's certificates on {tested}."
+        if any(each.test_accuracy is None for each in banked):
+            yield (
+                "A strategy has a test accuracy only if it ran on every test problem. A rule for "
+                "stopping early leaves it the harder ones, which would not be a fair comparison."
             )
         if eligible > 1:
             needed = self.problems_to_settle
@@ -115,10 +154,8 @@ def _assessed(reader: Reader, *, with_bank: bool = False) -> Record:
     bank = reader.column("select strategy from bank order by rank")
     key = repr(([file.read_bytes() for file in CODE], contenders, bank, with_bank))
     found = remembered(key, partial(assess, contenders, bank, with_bank))
-    tested = _test_accuracies(reader)
-    prospects = [
-        Prospect(**p | {"test_accuracy": tested.get(p["strategy"])}) for p in found["prospects"]
-    ]
+    tested = {row["strategy"]: row for row in reader.rows(TEST_ACCURACIES)}
+    prospects = [Prospect(**each | tested.get(each["strategy"], {})) for each in found["prospects"]]
     return dict(found, prospects=prospects)
 
 
@@ -146,9 +183,10 @@ def assess(contenders: Sequence[Contender], bank: Sequence[str], with_bank: bool
             posterior.chance_in_bank(len(bank)),
         ]
     )
+    all_fit = len(bank) == len(names)
     ranks = {name: rank for rank, name in enumerate(bank, 1)}
     prospects = [
-        Prospect(c.name, ranks.get(c.name), fmean(c.solved.values()), len(c.solved), *row)
+        Prospect(c.name, ranks.get(c.name), fmean(c.solved.values()), len(c.solved), *row, all_fit)
         for c, row in zip(ordered, figures.T.tolist(), strict=True)
     ]
     prospects.sort(key=lambda each: (each.rank or len(names), -each.chance_in_bank))
@@ -165,20 +203,6 @@ def assess(contenders: Sequence[Contender], bank: Sequence[str], with_bank: bool
         "gain_over_random": [float(gain.mean()), *np.quantile(gain, [0.025, 0.975]).tolist()],
         "problems_to_settle": next(enough, None),
     }
-
-
-def _test_accuracies(reader: Reader) -> dict[str, float]:
-    """On the training benchmark if that is tested too, since the expectation is for its like."""
-    fair = "semi join (from answers where counted) using (benchmark, problem, repeat, method)"
-    whole = is_finished(reader.runs[0].head)  # so all count, which is slow to work out
-    rows = reader.rows(
-        f"""select strategy, avg(correct::integer) as accuracy
-           from pools {"" if whole else fair}
-           where method = 'sat'
-           group by strategy, benchmark in (select benchmark from trials)
-           order by benchmark in (select benchmark from trials)"""
-    )
-    return {row["strategy"]: row["accuracy"] for row in rows}
 
 
 def stability_table(reader: Reader, format: Format) -> Table:

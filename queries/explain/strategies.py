@@ -20,6 +20,22 @@ FATES = {
     "duplicate": "is not in the bank: it repeated a strategy already in its archive",
     "pending": "is undecided: learning has not finished",
 }
+CUT_SHORT = "since the openings or the earlier certificates had settled the answer"
+CONTRIBUTION = """
+    with certified as (
+        select *, countif(correct) over (partition by benchmark, problem, repeat) as hits
+        from pools where method = 'sat'
+    )
+    select
+        benchmark, count(*) as answers, count(seq) as ran,
+        count(*) filter (correct) as solved,
+        count(*) filter (correct and hits = 1) as alone,
+        count(*) filter (chosen) as picked,
+        count(*) filter (chosen and correct) as picked_right,
+        list(seq order by seq) filter (seq is not null) as events
+    from (select benchmark, problem, repeat from given where method = 'sat')
+    left join (from certified where strategy = $name) using (benchmark, problem, repeat)
+    group by benchmark order by benchmark"""
 
 
 class StrategyExplainer:
@@ -45,13 +61,12 @@ class StrategyExplainer:
     def why(self, name: str) -> list[Section]:
         name = resolve("strategy", name, self.strategies)
         strategy = self.strategies[name]
-        prospect = list(self._prospect(name))
         sections = [
             Section(f"{name} {FATES[strategy['fate']]}", list(self._summary(strategy))),
             Section("Lineage", list(self._lineage(strategy))),
             Section("Audit and trials", list(self._tests(name))),
             Section("Selection", list(self._selection(name))),
-            Section("Is the pick real?", prospect),
+            Section("Is the pick real?", list(self._prospect(name))),
             Section("On the test set", list(self._contribution(strategy))),
         ]
         return [section for section in sections if section.claims]
@@ -74,6 +89,11 @@ class StrategyExplainer:
             return
         root = line[0]
         start = f"{root['strategy']} is where learning starts, and is always eligible."
+        if root["origin"]:
+            start = (
+                f"{root['strategy']} came from {root['origin']}, which `learn.start_from` named. "
+                "So it has no parent or audit here, and it tried every training problem."
+            )
         yield Claim(start, [root["seq"]], root["definition"] if len(line) > 1 else "")
         for parent, child in pairwise(line):
             yield from self._mutation(parent, child)
@@ -146,25 +166,19 @@ class StrategyExplainer:
     def _contribution(self, strategy: Record) -> Iterator[Claim]:
         if strategy["fate"] != "banked":
             return
-        for row in self.reader.rows(
-            """with shared as (
-                   select *, countif(correct) over (partition by benchmark, problem, repeat) as hits
-                   from pools where method = 'sat'
-               )
-               select benchmark, count(*) as n, count(*) filter (correct) as solved,
-                      count(*) filter (correct and hits = 1) as alone,
-                      count(*) filter (chosen) as picked,
-                      count(*) filter (chosen and correct) as picked_right,
-                      list(seq order by seq) as events
-               from shared where strategy = $name group by benchmark order by benchmark""",
-            name=strategy["strategy"],
-        ):
-            yield Claim(
-                f"{row['benchmark']}: right on {row['solved']} of {row['n']}, and the only "
+        for row in self.reader.rows(CONTRIBUTION, name=strategy["strategy"]):
+            if not row["ran"]:
+                yield Claim(f"{row['benchmark']}: it ran on none of {row['answers']}, {CUT_SHORT}.")
+                continue
+            text = (
+                f"{row['benchmark']}: right on {row['solved']} of {row['ran']}, and the only "
                 f"right one on {row['alone']}. Chosen {counted(row['picked'], 'time')}, "
-                f"{row['picked_right']} of them rightly.",
-                row["events"],
+                f"{row['picked_right']} of them rightly."
             )
+            if others := row["answers"] - row["ran"]:
+                text += f" It did not run on the other {others}, {CUT_SHORT}."
+                text += " Those that it ran on are likely to be the harder ones."
+            yield Claim(text, row["events"])
 
 
 def _diff(old: list[str], new: list[str]) -> Iterator[str]:

@@ -9,7 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
 from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -17,32 +19,38 @@ from orjson import dumps, loads
 
 from ledger.files import SIGNATURE, refuse_unsigned, replacing
 from ledger.runs import Run
-from ledger.texts import hash_of
 from queries.explain.transcripts import READING_ORDER
+from queries.export.inspect_samples import Sample, id_of, usage_of
 from queries.store.reader import Reader, Record
 from sat.core.long_answers import is_long, shortened
 from sat.runs import edit_notices
 
 SCORER = "sat"
 PROBLEMS_AT_ONCE = 100
-STOP_REASONS = {
-    "stop": "stop",
-    "length": "max_tokens",
-    "context_overflow": "model_length",
-    "refusal": "content_filter",
-    "moderation": "content_filter",
-}
-ANSWERS = """
-    select * from answers join problems using (run, benchmark, problem)
-    where run = $run and benchmark = $benchmark and problem in $ids and counted"""
+SOME_PROBLEMS = "run = $run and benchmark = $benchmark and problem in $ids"
+ANSWERS = f"""
+    select answers.*, statement, gold, options, openings_read
+    from answers
+    join problems using (run, benchmark, problem)
+    left join (select run, seq, openings_read from answer_given) using (run, seq)
+    where {SOME_PROBLEMS} and counted"""
+CONTEXT = f"select * from problem_messages where {SOME_PROBLEMS} order by position"
+TURNS = f"""
+    select problem, repeat, method, path, kind, member, text_id, coalesce(follows, path) as turn
+    from replies where {SOME_PROBLEMS} order by {READING_ORDER}"""
 CALLS = f"""
-    select * from replies
+    select * exclude (kinds), coalesce(follows, path) as turn,
+        [kinds[index::integer] for index in range(len(text_ids))] as part_kinds
+    from received
     join (select run, member, model from members) using (run, member)
     join (
-        select run, path, any_value(messages) as messages, any_value(text_ids) as text_ids
-        from request_sent group by run, path
+        select distinct on (run, path) run, path, messages, text_ids, kinds, tools
+        from request_sent
+        semi join (from received where {SOME_PROBLEMS}) using (run, path)
     ) using (run, path)
-    where run = $run and benchmark = $benchmark and problem in $ids order by {READING_ORDER}"""
+    where {SOME_PROBLEMS} order by seq"""
+RESULTS = f"""
+    select * from called_tools where {SOME_PROBLEMS} and result_id is not null order by position"""
 
 
 def write_inspect_logs(reader: Reader, folder: Path) -> list[Path]:
@@ -60,8 +68,8 @@ def write_inspect_logs(reader: Reader, folder: Path) -> list[Path]:
                 draft = stack.enter_context(replacing(file))
                 archive = ZipFile(draft, "w", ZIP_DEFLATED, compresslevel=1)
                 logs[figure["method"]] = Log(stack.enter_context(archive), runs[run], figure)
-            for answer, calls in _answers(reader, run, benchmark):
-                logs[answer["method"]].add(answer, calls)
+            for answer, sample, calls in _samples(reader, runs[run], benchmark):
+                logs[answer["method"]].add(answer, sample, calls)
             [about] = reader.rows("select * from runs where run = $run", run=run)
             for log in logs.values():
                 log.finish(about)
@@ -70,31 +78,45 @@ def write_inspect_logs(reader: Reader, folder: Path) -> list[Path]:
 
 def _file_name(figure: Record) -> str:
     words = (re.sub(r"[^A-Za-z0-9]+", "-", figure[k])[:60] for k in ("run", "benchmark", "method"))
-    return "_".join([*words, _id(figure["run"], figure["benchmark"], figure["method"])[:8]])
+    return "_".join([*words, id_of(figure["run"], figure["benchmark"], figure["method"])[:8]])
 
 
-def _id(*names: object) -> str:
-    return hash_of(repr(names).encode()).hex()
-
-
-def _answers(reader: Reader, run: str, benchmark: str) -> Iterator[tuple[Record, list[Record]]]:
-    """Each with its method's calls, and the shared openings that the method is charged for."""
-    where = {"run": run, "benchmark": benchmark}
-    [charged] = reader.column("select openings_by_method from setup where run = $run", run=run)
+def _samples(
+    reader: Reader, run: Run, benchmark: str
+) -> Iterator[tuple[Record, Sample, list[Record]]]:
+    """Each answer with its calls, which include the shared openings that it is charged for."""
+    where = {"run": run.name, "benchmark": benchmark}
     scope = "where run = $run and benchmark = $benchmark"
-    best = reader.column(f"select best_member from oracle {scope}", **where)
+    [charged] = reader.column("select openings_by_method from setup where run = $run", run=run.name)
+    [team] = reader.column("select team from setup where run = $run", run=run.name)
+    best = reader.column(f"select member from best_member_chosen {scope}", **where)
     ids = iter(reader.column(f"select distinct problem from answers {scope} order by 1", **where))
-    while batch := list(islice(ids, PROBLEMS_AT_ONCE)):
-        calls = defaultdict(list)
-        for call in reader.rows(CALLS, ids=batch, **where):
-            calls[call["problem"], call["repeat"], call["method"]].append(call)
-        for answer in reader.rows(ANSWERS, ids=batch, **where):
-            problem, method = (answer["problem"], answer["repeat"]), answer["method"]
-            rule = charged.get(method)
-            openers = best if rule == "best" else [] if rule else [method.removeprefix("member:")]
-            openings = calls[*problem, "opening"]
-            openings = [call for call in openings if rule == "all" or call["member"] in openers]
-            yield answer, [*openings, *calls[*problem, method]]
+    while some := list(islice(ids, PROBLEMS_AT_ONCE)):
+        rows = partial(reader.rows, ids=some, **where)
+        context, calls = _by(rows(CONTEXT), "problem"), _by(rows(CALLS), "turn")
+        turns = _by(rows(TURNS), "problem", "repeat", "method")
+        results = _by(rows(RESULTS), "reply")
+        for answer in rows(ANSWERS):
+            problem, repeat, method = answer["problem"], answer["repeat"], answer["method"]
+            by_rule = {"all": team, "best": best, "read": answer["openings_read"] or []}
+            alone = [method.removeprefix("member:")] if method not in charged else []
+            openers = by_rule.get(charged.get(method), alone)
+            openings = [t for t in turns[problem, repeat, "opening"] if t["member"] in openers]
+            sample, made = Sample(run, answer["statement"], context[problem]), []
+            for turn in [*openings, *turns[problem, repeat, method]]:
+                if turn["kind"] == "output":
+                    sample.add_output(turn)
+                for call in calls[turn["turn"]]:
+                    sample.add_call(call, results[call["path"]])
+                    made.append(call)
+            yield answer, sample, made
+
+
+def _by(rows: list[Record], *columns: str) -> defaultdict[object, list[Record]]:
+    grouped, key = defaultdict(list), itemgetter(*columns)
+    for row in rows:
+        grouped[key(row)].append(row)
+    return grouped
 
 
 class Log:
@@ -105,37 +127,33 @@ class Log:
         self._summaries: list[Record] = []
         self._last_reply = datetime.fromtimestamp(0, UTC)
 
-    def add(self, answer: Record, calls: Sequence[Record]) -> None:
-        attachments: dict[str, str] = {}
-        events = [self._event(call, attachments) for call in calls]
-        self._last_reply = max([self._last_reply, *(event["timestamp"] for event in events)])
-        final = (e for e, call in zip(events, calls, strict=True) if call["path"] == answer["turn"])
+    def add(self, answer: Record, sample: Sample, calls: Sequence[Record]) -> None:
+        self._last_reply = max([self._last_reply, *(each["timestamp"] for each in sample.events)])
         given = answer["answer"]
         score = {
             "value": "C" if answer["correct"] else "N" if given is None else "I",
             "answer": shortened(given) if given and is_long(given) else given,
             "explanation": answer["unanswered_reason"] or answer["feedback"],
         }
-        said = [event["output"]["choices"][0]["message"] for event in events]
         summary = {
             "id": answer["problem"],
             "epoch": answer["repeat"] + 1,
-            "uuid": _id(self._run.digest, answer["seq"]),
+            "uuid": id_of(self._run.digest, answer["seq"]),
             "input": answer["statement"],
             "target": answer["gold"] or "",
             "scores": {} if answer["correct"] is None else {SCORER: score},
             "metadata": {"edited": any(call["edited"] for call in calls)},
-            "model_usage": _added((call["model"], _usage(call)) for call in calls),
+            "model_usage": _added((call["model"], usage_of(call)) for call in calls),
         }
-        sample = summary | {
+        whole = summary | {
+            "input": sample.input,
             "choices": answer["options"] or None,
-            "messages": [{"role": "user", "content": answer["statement"]}, *said],
-            "output": next((event["output"] for event in final), {}),
-            "events": events,
-            "attachments": attachments,
+            "messages": sample.messages,
+            "output": sample.outputs.get(answer["turn"], {}),
+            "events": sample.events,
+            "attachments": sample.attachments,
         }
-        name = f"samples/{sample['id']}_epoch_{sample['epoch']}.json"
-        self._archive.writestr(name, dumps(sample))
+        self._archive.writestr(f"samples/{whole['id']}_epoch_{whole['epoch']}.json", dumps(whole))
         self._summaries.append(summary | {"input": answer["statement"][:1000], "completed": True})
 
     def finish(self, run: Record) -> None:
@@ -143,7 +161,7 @@ class Log:
         ids = list(dict.fromkeys(summary["id"] for summary in summaries))
         accuracy = {"accuracy": {"name": "accuracy", "value": figure["accuracy"]}}
         scores = [{"name": SCORER, "scorer": SCORER, "reducer": "mean", "metrics": accuracy}]
-        id, began = _id(run["digest"], figure), run["started_at"].replace(tzinfo=UTC)
+        id, began = id_of(run["digest"], figure), run["started_at"].replace(tzinfo=UTC)
         header = {
             "version": 2,
             "status": "success" if run["status"] == "finished" else "cancelled",
@@ -181,51 +199,6 @@ class Log:
         self._archive.writestr("header.json", dumps(header))
         # Not the archive's own comment, since Inspect's viewer cannot open one that has any.
         self._archive.getinfo("header.json").comment = SIGNATURE.encode()
-
-    def _event(self, call: Record, attachments: dict[str, str]) -> Record:
-        """A message that many calls send is attached to the sample once."""
-        text, parts, sent = self._run.text, iter(call["text_ids"]), []
-        for role, count in call["messages"]:
-            key = _id(ids := list(islice(parts, int(count))))
-            if key not in attachments:
-                attachments[key] = "".join(map(text, ids))
-            sent.append({"role": role, "content": f"attachment://{key}"})
-        content = [{"type": "text", "text": str(text(call["text_id"]))}]
-        if call["reasoning_id"]:
-            content.insert(0, {"type": "reasoning", "reasoning": str(text(call["reasoning_id"]))})
-        about = {key: call[key] for key in ("path", "member", "strategy", "kind", "edited")}
-        reply = {"role": "assistant", "content": content, "model": call["model"], "metadata": about}
-        choice = {"message": reply, "stop_reason": STOP_REASONS.get(call["finish"], "unknown")}
-        return {
-            "event": "model",
-            "uuid": _id(self._run.digest, call["path"]),
-            "timestamp": datetime.fromtimestamp(call["at"], UTC),
-            "working_start": 0,
-            "model": call["model"],
-            "role": call["member"],
-            "input": sent,
-            "tools": [],
-            "tool_choice": "none",
-            "config": {},
-            "output": {
-                "model": call["model"],
-                "choices": [choice],
-                "usage": _usage(call),
-                "time": call["latency_ms"] / 1000,
-            },
-            "metadata": about,
-        }
-
-
-def _usage(call: Record) -> dict[str, int]:
-    """Inspect leaves cached tokens out of the input."""
-    read, cached, written = (call[f"{k}_tokens"] or 0 for k in ("input", "cached", "output"))
-    return {
-        "input_tokens": read - cached,
-        "input_tokens_cache_read": cached,
-        "output_tokens": written,
-        "total_tokens": read + written,
-    }
 
 
 def _added(usages: Iterator[tuple[str, dict[str, int]]]) -> Record:

@@ -12,8 +12,11 @@
 --   counted: whether it is in the fair prefix that an unfinished run's figures cover
 --   score: from 0 to 1. Only a Python grader gives anything between
 --   feedback: what the user's own grader said of it
+--   team_skipped: whether `skip_when_unanimous` took the members' answer, so that it has no pool
 select
     given.* exclude (score, feedback), faulted is not null as counted,
-    coalesce(score, correct::double) as score, feedback
+    coalesce(score, correct::double) as score, feedback,
+    skips.seq is not null as team_skipped
 from given
 left join prefixes using (benchmark, problem, method, repeat)
+left join skips using (benchmark, problem, method, repeat)

@@ -9,6 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from queries.explain.posterior import picked
 from queries.explain.stability import assess
+from tests.lab import sums
 from tests.queries.archives import World, learn, score
 
 
@@ -71,7 +72,7 @@ def test_the_command_covers_every_eligible_strategy_and_calls_nothing(finished):
     assert round(sum(row["chance_in_bank"] for row in rows), 6) == 3
     first, said = rows[0], " ".join(finished.ok("why", rows[0]["strategy"]).split())
     assert f"expect {first['expected_accuracy']:.0%} ({first['low']:.0%} to" in said
-    assert f"against {first['test_accuracy']:.0%} on the test set" in said
+    assert f"against {first['test_accuracy']:.0%} on the test problems of sums" in said
     assert "drawn at random" in finished.ok("why", "--stability")
     assert finished.server.asked == []
 
@@ -81,3 +82,53 @@ def test_a_loaded_bank_has_no_stability(lab):
     lab.run()
 
     assert "has picked no bank" in lab.fails(2, "why", "--stability")
+
+
+def said(lab, *arguments):
+    return " ".join(lab.ok(*arguments).split())
+
+
+def test_a_strategy_that_ran_only_on_the_hard_problems_has_no_test_accuracy(lab):
+    lab.learning(bank_size=4, rounds=1)
+    lab.run("evaluate.methods=[sat]", "evaluate.stop_when_ahead=2")
+    ran = dict(map(dict.values, lab.sql("select strategy, count(*) from certificates group by 1")))
+
+    banked = [row for row in lab.json("why", "--stability") if row["rank"]]
+
+    assert [row["test_accuracy"] is not None for row in banked] == [True, True, False, False]
+    assert 0 < ran[third := banked[2]["strategy"]] < 6
+    assert "only if it ran on every test problem" in said(lab, "why", "--stability")
+    assert f"It did not run on the other {6 - ran[third]}, since" in said(lab, "why", third)
+
+
+def test_the_tested_benchmark_is_named_and_so_is_the_reason_for_a_certain_pick(lab):
+    lab.learning(bank_size=50, rounds=1, candidates=1)
+    lab.problems(sums(1, start=50), "more.jsonl")
+    lab.configure(
+        benchmarks=[*lab.experiment["benchmarks"], {"name": "more", "path": "more.jsonl"}]
+    )
+    lab.run("evaluate.methods=[sat]")
+    accuracy = lab.value(
+        "select avg(correct::int) from certificates where (benchmark, strategy) = ('sums', 'initial')"
+    )
+
+    why = said(lab, "why", "initial")
+
+    assert f"against {accuracy:.0%} on the test problems of sums." in why
+    assert "sure to be picked, as every eligible strategy fits in the bank" in why
+    assert "100% chance" not in why
+
+
+def test_problems_on_which_the_team_was_skipped_are_not_credited_to_it(lab):
+    lab.server.script = lambda a: f"Answer: {a.truth}" if a.truth % 16 and not a.kind else None
+    lab.bank(1)
+    lab.learning(rounds=1, candidates=1, start_from="bank.toml", bank_size=50)
+    lab.run("evaluate.methods=[sat]", "evaluate.skip_when_unanimous=true")
+    skipped = lab.column("select problem from answers where team_skipped")
+
+    assert 0 < len(skipped) == 6 - lab.value("select count(*) from judgements") < 6
+    assert {row["test_accuracy"] for row in lab.json("why", "--stability")} == {None}
+    assert "openings all agreed, so sat took" in said(lab, "why", "--problem", skipped[0])
+    why = said(lab, "why", "s0")
+    assert f"It did not run on the other {len(skipped)}, since" in why
+    assert "s0 came from bank.toml, which `learn.start_from` named" in why

@@ -7,5 +7,6 @@ select
     place.seat, place.repair,
     stage, member, "at", finish, detail, input_tokens, cached_tokens, output_tokens,
     reasoning_tokens, cost_usd, latency_ms, served_by, temperature_dropped, reused, reused_from,
-    edited, tool_calls, follows, text_ids[1] as text_id, text_ids[2] as reasoning_id
+    edited, tool_calls, follows, text_ids[1] as text_id, text_ids[2] as reasoning_id,
+    text_ids[3:2 + tool_calls] as call_ids
 from reply_received

@@ -2,7 +2,7 @@
 -- Grain: one row per (path).
 -- Of a turn that uses tools, only the last reply is a message. Each call of a program is one.
 with said as (
-    select * from received where tool_calls = 0 or kind = 'call'
+    select * exclude (call_ids) from received where tool_calls = 0 or kind = 'call'
     union all by name
     select
         seq, path, place.split, place.benchmark, place.problem, place.repeat, place.method,
