@@ -3,11 +3,21 @@
 import datetime
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from typing import Any
 
+from sat.grading.literals import parse_literal
+
+MAX_PROBLEM_BYTES = 1_000_000
+ODD_SHARE = 0.01
+"""The share of a file's rows that may be unusable before the file is refused."""
+ENCODED_PICTURE = re.compile(r"data:[^,]{0,99};base64,|(?=iVBORw0KGgo|/9j/|R0lGOD|UklGR)")
+"""The start of a data URL, or of a PNG, JPEG, GIF or WebP file in bare base64."""
+
+_BLANKS = ("", "none", "null", "nan", "n/a", "[]")
 _QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)\"""")
 _DEEPEST = 3
+_LONGEST_NUMBER = 4300  # Python's limit on the digits of an integer
 
 
 class BadRow(ValueError):
@@ -18,6 +28,7 @@ class Numeral(str):
     """A number of a JSON file, as it was written, so that `1.50` is not retyped."""
 
 
+Cells = dict[str, Any]
 Shape = tuple[tuple[str, type], ...]
 """The names of a row's columns, with the types of their cells."""
 
@@ -40,9 +51,9 @@ def cell_at(cell: Any, name: str) -> Any:
     if isinstance(cell, dict) and name in cell:
         return cell[name]
     first, _, rest = name.partition(".")
-    if isinstance(cell, list) and not first.isdecimal():
+    if isinstance(cell, list) and not first.removeprefix("-").isdecimal():
         return [cell_at(item, name) for item in cell]
-    if isinstance(cell, list) and int(first) < len(cell):
+    if isinstance(cell, list) and -len(cell) <= int(first) < len(cell):
         return cell_at(cell[int(first)], rest) if rest else cell[int(first)]
     if isinstance(cell, dict) and first in cell:
         return cell_at(cell[first], rest)
@@ -70,25 +81,20 @@ def as_text(cell: object) -> str:
     return str(cell)
 
 
-def as_prose(cell: object) -> str:
-    """Text, a list of paragraphs, a table, or a chat's messages up to its first reply."""
-    if not isinstance(cell, list):
-        return as_text(cell)
-    paragraphs = []
-    for item in cell:
-        if isinstance(item, dict) and item.get("role") in ("system", "developer", "user"):
-            item = item.get("content")
-        elif isinstance(item, dict) and "role" in item:
-            raise BadRow(
-                "the problem is a chat that already has a reply. Name the message to ask, "
-                'as in columns = { problem = "messages.0.content" }.'
-            )
-        elif isinstance(item, dict) and item.get("type") == "text":
-            item = item.get("text")
-        if isinstance(item, list) and not (item and isinstance(item[0], dict)):
-            item = " | ".join(map(as_text, item))  # a row of a table
-        paragraphs.append(as_prose(item))
-    return "\n\n".join(filter(None, paragraphs))
+def is_blank(cell: object) -> bool:
+    """Whether the cell is empty, in any of the ways that programs write that."""
+    if isinstance(cell, dict):
+        return all(map(is_blank, cell.values()))
+    return not cell if isinstance(cell, bytes | list) else str(cell).strip()[:5].lower() in _BLANKS
+
+
+def check_text(text: str) -> None:
+    """Refuses what a ledger cannot store."""
+    if found := re.search("[\0\ud800-\udfff]", text):
+        kind = "a NUL character" if found[0] == "\0" else "half of a surrogate pair"
+        raise BadRow(f"the text contains {found[0]!a}, which is {kind}. Remove it.")
+    if (size := len(text.encode())) > MAX_PROBLEM_BYTES:
+        raise BadRow(f"the problem takes {size:,} bytes, and the limit is 1 MB. Shorten it.")
 
 
 def unpacked(cell: object) -> object:
@@ -99,22 +105,28 @@ def unpacked(cell: object) -> object:
         return json.loads(text, parse_int=Numeral, parse_float=Numeral)
     except (ValueError, RecursionError):
         if not re.fullmatch(r"\[[\s,]*\]", _QUOTED.sub("", text)):
-            return cell
+            return parsed[0] if (parsed := parse_literal(text)) else cell
+    # NumPy puts no commas between strings, so Python would read them as one.
     quoted = (single or double for single, double in _QUOTED.findall(text))
     return [re.sub(r"\\([\\'\"n])", lambda m: m[1].replace("n", "\n"), item) for item in quoted]
 
 
-def as_json(cells: Mapping[str, Any]) -> str:
-    """The row for a user's grader, with its numbers as numbers."""
+def as_json(cell: object, without: Container[str] = ()) -> str:
+    """A row or a cell with its numbers as numbers, and null for the bytes of any picture."""
 
-    def typed(cell: Any) -> Any:
+    def typed(cell: Any, path: str) -> Any:
         if isinstance(cell, dict):
-            return {str(name): typed(inner) for name, inner in cell.items()}
+            named = ((str(name), f"{path}{name}", inner) for name, inner in cell.items())
+            return {name: typed(inner, f"{at}.") for name, at, inner in named if at not in without}
         if isinstance(cell, list | tuple):
-            return list(map(typed, cell))
-        return json.loads(cell) if isinstance(cell, Numeral) else cell
+            return [typed(item, path) for item in cell]
+        if isinstance(cell, Numeral):
+            return json.loads(cell) if len(cell) < _LONGEST_NUMBER else str(cell)
+        if isinstance(cell, str) and not ENCODED_PICTURE.match(cell):
+            return cell if cell.isascii() else cell.encode(errors="replace").decode()
+        return None if isinstance(cell, str | bytes) or cell != cell else cell
 
     try:
-        return json.dumps(typed(cells), default=str)
-    except (ValueError, RecursionError):
-        raise BadRow("a cell is too long a number, or nested too deeply. Quote it.") from None
+        return json.dumps(typed(cell, ""), default=str)
+    except RecursionError:
+        raise BadRow("a cell is nested too deeply. Flatten it.") from None

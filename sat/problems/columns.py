@@ -11,16 +11,17 @@ from sat.problems.spec import Benchmark, Columns
 
 # The likeliest first. Names match whatever their case, spacing and punctuation.
 _PROBLEM = """problem question input prompt question.stem question_text problem_text
-    problem_statement query stem instruction"""
+    problem_statement query stem instruction messages conversation"""
 _CONTEXT = """instruction instructions system_prompt task_prefix background context contexts passage
     passages body story narrative scenario vignette dialogue article paragraph paragraphs document
     premise premises hypothesis stimulus text pre_text table post_text"""
+_NOT_A_PASSAGE = f"{_PROBLEM} instructions system system_prompt task_prefix hypothesis"
 _OTHER_CONTEXT = re.compile(r".*(?:passage|context|(?<!hi)story|scenario|article)(?:text|content)?")
 _ANSWER = """answer correct_answer target final_answer answer_key correct_option gold gold_answer
     ground_truth reward_model.ground_truth expected_answer reference_answer ideal correct
     right_answer ground_truth_answer answer_number answer.value"""
 _ANSWERS = "answers answers.text golden_answers possible_answers"
-_ALIASES = "answer.aliases answer_aliases"
+_ALIASES = "answer.aliases answer_aliases aliases accepted_answers alternative_answers"
 _WORKED_ANSWER = "solution output"
 _INDEX = "answer_idx answer_index correct_index correct_idx correct_answer_num gold_index label cop"
 _MARKS = "labels multiple_choice_scores"
@@ -40,6 +41,7 @@ _OPTION_PREFIXES = (
 )
 _OPTION = re.compile(r"(?:option|choice)(?!s|type|count|order)|\d$")
 _ID = "id problem_id question_id problem_idx record_id unique_id task_id"
+_IMAGE = re.compile(r"images?|image\d+")
 _MEDIA = re.compile(r"(?:decoded)?(?:picture|image|img|figure|audio|video)(?:s|url|path|file|\d)?")
 _ABOUT_THE_PROBLEM = re.compile(
     "answer|solution|rationale|explana|reason|thought|cot$|response|output|completion|support|hint"
@@ -54,6 +56,10 @@ _DISTRACTOR = re.compile(
 class ColumnRoles:
     problem: tuple[str, ...]
     """Joined in this order."""
+    passage: tuple[str, ...]
+    """The parts of `problem` that other problems may share."""
+    images: tuple[str, ...]
+    group: tuple[str, ...] | None
     answer: str | None
     worked: bool
     """Whether `answer` is only a solution, which may or may not end in an answer."""
@@ -64,6 +70,7 @@ class ColumnRoles:
     distractors: tuple[str, ...]
     """GPQA lists the wrong options apart from the right one."""
     media: tuple[str, ...]
+    """Pictures, sound or video that are not shown, so a row that has any cannot be asked."""
     task: str | None
     grader: GraderName | None
     """Set where the columns are those of a published benchmark."""
@@ -86,10 +93,12 @@ class ColumnRoles:
         answers = self.answer, self.index, self.marks, self.aliases
         return {
             "problem": self.problem,
+            "pictures": self.images,
             "options": (*options, *self.distractors),
             "answer": tuple(dict.fromkeys(filter(None, answers))),
             "unit": (self.unit,) if self.unit else (),
             "id": self.id,
+            "group": self.group or (),
             "answer_type": (self.answer_type,) if self.answer_type else (),
         }
 
@@ -166,11 +175,11 @@ def find_roles(shape: Shape, benchmark: Benchmark) -> ColumnRoles:
     if not benchmark.header and not benchmark.columns:
         chosen = _by_position(list(header.types))
     keys = header.by_key.keys()
-    question = header.first(_PROBLEM)
+    question = header.first(_PROBLEM) or (header.first("text") if header.usual(_ANSWER) else None)
     if chosen.problem:
         problem = header.all_named(chosen.problem)
     elif question:
-        problem = tuple(dict.fromkeys([*header.context(), question]))
+        problem = (*dict.fromkeys(name for name in header.context() if name != question), question)
     else:
         raise _missing("problem", header)
 
@@ -214,6 +223,9 @@ def find_roles(shape: Shape, benchmark: Benchmark) -> ColumnRoles:
     is_free = not (chosen.answer or options or distractors or benchmark.has_own_grader)
     roles = ColumnRoles(
         problem=problem,
+        passage=_passage(header, problem),
+        images=(images := _images(header, chosen)),
+        group=None if chosen.group is None else header.all_named(chosen.group),
         answer=answer,
         worked=worked,
         index=index,
@@ -221,7 +233,7 @@ def find_roles(shape: Shape, benchmark: Benchmark) -> ColumnRoles:
         options=options,
         answer_type=header.named(kind) if kind else header.first("answer_type"),
         distractors=() if options or chosen.options is not None else tuple(distractors),
-        media=tuple(n for n in header.types if _MEDIA.fullmatch(_key(n)) and n not in problem),
+        media=tuple(n for n in _media(header, chosen, images) if n not in (*problem, *images)),
         task=header.first("task"),
         grader=grader,
         rivals=tuple(r for r in rivals if r[1] != r[2] and header.types[r[2]] in (str, Numeral)),
@@ -232,7 +244,7 @@ def find_roles(shape: Shape, benchmark: Benchmark) -> ColumnRoles:
         ),
         preceding=(),
         marks=index or (header.first(_MARKS) if options and not chosen.answer else None),
-        aliases=header.first(_ALIASES) if is_free else None,
+        aliases=header.first(_ALIASES) if not (options or benchmark.has_own_grader) else None,
         unit=header.first("unit") if is_inferred and not options else None,
         verdict=header.first("label is_correct") if is_free and not worked else None,
     )
@@ -246,6 +258,29 @@ def find_roles(shape: Shape, benchmark: Benchmark) -> ColumnRoles:
 def listed(names: list[str]) -> str:
     shown = ", ".join(repr(name[:40]) for name in names[:12] if name)
     return shown + (", …" if len(names) > 12 else "")
+
+
+def _passage(header: Headings, problem: tuple[str, ...]) -> tuple[str, ...]:
+    passages = {*problem[:-1], *header.context()} - {*header.usual(_NOT_A_PASSAGE)}
+    return tuple(name for name in problem if name in passages and len(problem) > 1)
+
+
+def _images(header: Headings, chosen: Columns) -> tuple[str, ...]:
+    if chosen.image is not None:
+        return header.all_named(chosen.image)
+    # Where a dataset has both, `image` is only the name of the file that was decoded.
+    found = header.usual("decoded_image") or filter(
+        lambda n: _IMAGE.fullmatch(_key(n)), header.types
+    )
+    return tuple(name for name in found if "." not in name)
+
+
+def _media(header: Headings, chosen: Columns, images: tuple[str, ...]) -> list[str]:
+    media = [name for name in header.types if _MEDIA.fullmatch(_key(name)) and "." not in name]
+    if chosen.image is not None:
+        return [name for name in media if re.search("audio|video", _key(name))]
+    # Beside the picture itself, a column such as `image_url` only says where it came from.
+    return [name for name in media if not (images and _key(name).startswith("image"))]
 
 
 def _options(header: Headings, chosen: Columns) -> str | tuple[str, ...]:
@@ -279,6 +314,17 @@ def _missing(role: str, header: Headings) -> BadRow:
     if parts:
         return BadRow(
             f'the {role} has parts: {listed(parts)}. Name one with columns = {{ {role} = "…" }}.'
+            + (' To compare the whole object, name "answer" there.' if role == "answer" else "")
+        )
+    if role == "answer" and header.usual("test tests test_list entry_point canonical_solution"):
+        return BadRow(
+            "these are code problems, with tests in place of an answer. They need a grader that "
+            'runs the tests, and response = "open". `sat init --preset code` writes one to copy.'
+        )
+    if role == "answer" and (chat := header.first("messages conversation")):
+        return BadRow(
+            "there is no `answer` column. Add one, or if each conversation ends with the right "
+            f'answer, set columns = {{ answer = "{chat}.-1.content" }}.'
         )
     return BadRow(
         f"there is no `{role}` column, only {header.listed}. "

@@ -1,14 +1,11 @@
-"""A problem's options, and which of them its answer names."""
+"""A row's options, in any of the layouts that files give them."""
 
 import re
-from collections.abc import Iterable, Mapping
-from itertools import combinations
 from typing import Any, Literal, NamedTuple
 
-from sat.grading.rules.choice import listed_options
-from sat.problems.cells import BadRow, as_text, cell_at, unpacked
+from sat.problems.cells import BadRow, Cells, as_text, cell_at, unpacked
 from sat.problems.columns import ColumnRoles
-from sat.problems.problem import LETTERS
+from sat.problems.problem import LETTERS, squeezed
 
 Notation = Literal["label", "text", "from 0", "from 1"]
 """The ways in which a file may name the right option."""
@@ -46,12 +43,14 @@ class Options(NamedTuple):
         elif "label" not in found:
             for at, (name, text) in enumerate(zip(LETTERS, texts, strict=False)):
                 spellings = (text, *(f"{n} {text}" for n in (f"({name})", f"{name})", f"{name}.")))
-                if answer.casefold().replace(" ", "") in map(_squeezed, spellings):
+                if squeezed(answer) in map(squeezed, spellings):
                     found.setdefault("text", at)
         return found
 
 
-def read_options(roles: ColumnRoles, cells: Mapping[str, Any]) -> Options:
+def read_options(roles: ColumnRoles, cells: Cells) -> Options:
+    if roles.distractors:
+        return _with_distractors(roles, cells)
     if isinstance(columns := roles.options, str):
         labels, listed, marks = _labelled(
             unpacked(cell_at(cells, columns)), scored=columns in _SCORED
@@ -64,8 +63,7 @@ def read_options(roles: ColumnRoles, cells: Mapping[str, Any]) -> Options:
         texts.pop()
     if "" in texts and isinstance(columns, tuple):
         raise BadRow(f"option {texts.index('') + 1} is empty. Fill it in, or move the rest up.")
-    if len(texts) == 1 or len(texts) > len(LETTERS):
-        raise BadRow(f"a problem takes 2 to 26 options, and this has {len(texts)}. Correct it.")
+    _check_count(texts)
     prefixes = [found for text in texts if (found := _LABELLED.match(text))]
     if "".join(m[m.lastindex or 0] for m in prefixes).upper() == LETTERS[: len(texts)]:
         texts = [prefix.string[prefix.end() :] for prefix in prefixes]  # or "(A) A) Argon"
@@ -73,29 +71,20 @@ def read_options(roles: ColumnRoles, cells: Mapping[str, Any]) -> Options:
     return Options(texts, list(map(as_text, labels))[: len(texts)], marked)
 
 
-def notation_of(rows: Iterable[Positions], allowed: Iterable[Notation]) -> Notation | None:
-    """The notation that fits every row, or None if none does, or if two fit and disagree."""
-    fitting = list(allowed)
-    disagreeing: set[tuple[Notation, Notation]] = set()
-    for positions in rows:
-        fitting = [notation for notation in fitting if notation in positions]
-        disagreeing |= {(a, b) for a, b in combinations(fitting, 2) if positions[a] != positions[b]}
-    if "label" not in fitting and not disagreeing.isdisjoint(combinations(fitting, 2)):
-        raise BadRow(_undecided(fitting))
-    return next(iter(fitting), None)
-
-
-def _undecided(fitting: list[Notation]) -> str:
-    if "text" in fitting:
-        return (
-            "the answer may be an option's text or its position. Name its column in "
-            'columns = { answer_index = "…" } for a position (counted from 0, unless '
-            'index_from = 1), or in columns = { answer = "…" } for the text.'
-        )
-    return (
-        "the answer is an option's position, but no row shows whether counting starts at 0 or 1. "
-        'Set index_from = 0 or index_from = 1; columns = { answer_index = "…" } also counts from 0.'
+def _with_distractors(roles: ColumnRoles, cells: Cells) -> Options:
+    """The right option, then the wrong ones, which have columns of their own."""
+    right, *wrong = (cell_at(cells, name) for name in (roles.answer or "", *roles.distractors))
+    rights, wrongs = (
+        [text for c in own for o in (c if isinstance(c, list) else [c]) if (text := as_text(o))]
+        for own in ([right], wrong)
     )
+    _check_count(rights + wrongs)
+    return Options(rights + wrongs, [], tuple(range(len(rights))))
+
+
+def _check_count(texts: list[str]) -> None:
+    if len(texts) == 1 or len(texts) > len(LETTERS):
+        raise BadRow(f"a problem takes 2 to 26 options, and this has {len(texts)}. Correct it.")
 
 
 def is_marked_list(cell: object) -> bool:
@@ -113,8 +102,8 @@ def _labelled(cell: Any, *, scored: bool) -> tuple[list[Any], list[Any], object]
     """The labels, if any, the texts, and whatever may mark the right one."""
     if cell is None or (isinstance(cell, str) and not cell.strip()):
         return [], [], None
-    if isinstance(cell, str) and _LABELLED.match(cell.strip()):
-        cell = list(listed_options(f"\n{cell.strip()}")) or cell
+    if isinstance(cell, str) and (first := _LABELLED.match(cell.strip())):
+        cell = _split_at_labels(first) or cell
     if isinstance(cell, list) and cell and all(isinstance(o, dict) and "text" in o for o in cell):
         cell = {key: [option.get(key) for option in cell] for key in cell[0]}
     if isinstance(cell, list | tuple):
@@ -133,5 +122,17 @@ def _labelled(cell: Any, *, scored: bool) -> tuple[list[Any], list[Any], object]
     )
 
 
-def _squeezed(text: str) -> str:
-    return text.casefold().replace(" ", "")
+def _split_at_labels(first: re.Match[str]) -> list[str]:
+    """Cuts "A. red B. blue" at each next letter that is written as the first one is."""
+    letter, label = first[first.lastindex or 0], first[0].strip()
+    texts = [first.string[first.end() :]]
+    for following in LETTERS[1:] if letter in "Aa" else "":
+        next_label = re.escape(
+            label.replace(letter, following if letter == "A" else following.lower())
+        )
+        # A label that starts a line is surer than one inside a line.
+        before = "\n\\s*" if re.search(rf"\n\s*{next_label}", texts[-1]) else r"\s"
+        if len(pieces := re.split(before + next_label, texts[-1], maxsplit=1)) == 1:
+            break
+        texts[-1:] = pieces
+    return [text.strip().rstrip(" \\&,;") for text in texts] if len(texts) > 1 else []

@@ -11,13 +11,14 @@ from sat.core.messages import Image, Message
 
 GraderName = Literal["auto", "math", "matharena", "theoremqa", "choice", "bbeh", "exact"]
 BUILT_IN_GRADERS = get_args(GraderName)
-AnswerFormat = Literal["math", "choice", "text", "open"]  # each has a prompt, `format_NAME`
+AnswerFormat = Literal["math", "choice", "choices", "text", "open"]
+"""How a reply is asked to end. Each has a prompt, `format_NAME`."""
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
 @dataclass(frozen=True)
 class Problem:
-    """With `options`, `gold` is the right option's letter. It is None when nobody knows it."""
+    """With `options`, `gold` is the letters of the right ones. It is None if nobody knows it."""
 
     benchmark: str
     id: str
@@ -30,12 +31,14 @@ class Problem:
     other_golds: tuple[str, ...] = ()
     """Answers that are as right as `gold`."""
     row: str | None = None
-    """Its columns, as JSON, without any picture's bytes."""
+    """Its columns as JSON, without pictures. Only for a user's grader do they repeat `text`."""
     group: str | None = None
     """Problems of one benchmark that share this are not independent."""
     images: tuple[Image, ...] = ()
     system: str | None = None
     """Instructions from the benchmark or the conversation, to add to the system prompt."""
+    system_prefix: int = 0
+    """How many characters at the start of `system` are the benchmark's, and not this problem's."""
     examples: tuple[Message, ...] = ()
     """Worked examples, as the messages of a user and an assistant."""
     earlier: tuple[Message, ...] = ()
@@ -79,9 +82,22 @@ class Problem:
 
     @property
     def content_hash(self) -> str:
-        """Recognises this problem under another id, spacing, letter case or option order."""
-        text, *options = ("".join(part.casefold().split()) for part in (self.text, *self.options))
-        return sha256("\n".join([text, *sorted(options)]).encode()).hexdigest()[:16]
+        """Recognises this problem under another id, spacing, letter case or option order.
+
+        The benchmark's `system` and `examples` play no part, so editing them frees no problem
+        that a bank holds out.
+        """
+        own_system = (self.system or "")[self.system_prefix :]
+        text = squeezed("".join([own_system, *(turn.text for turn in self.earlier), self.text]))
+        content = [text, *sorted(map(squeezed, self.options))]
+        content += (picture.digest.hex() for picture in self.pictures)
+        return sha256("\n".join(content).encode()).hexdigest()[:16]
+
+    @property
+    def pictures(self) -> list[Image]:
+        """Its `images`, after those of its earlier turns."""
+        parts = (part for turn in self.earlier for part in turn.parts)
+        return [*(part for part in parts if isinstance(part, Image)), *self.images]
 
 
 class Problems(Protocol):
@@ -114,3 +130,8 @@ def format_for(grader: str, options: Sequence[str]) -> AnswerFormat:
     if options or grader == "choice":
         return "choice"
     return "math" if grader in ("math", "matharena", "theoremqa") else "text"
+
+
+def squeezed(text: str) -> str:
+    """The text without its spacing and letter case."""
+    return "".join(text.casefold().split())

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from ledger.errors import BadInput, suggest
 from ledger.files import refuse_database
-from sat.problems.cells import BadRow, Numeral, Shape, as_text, shape_of
+from sat.problems.cells import BadRow, Cells, Numeral, Shape, as_text, shape_of
 from sat.problems.columns import Headings
 from sat.problems.spec import Benchmark
+from sat.problems.tables import count_parquet, read_arrow, read_parquet
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
@@ -39,8 +40,10 @@ _NAME = re.compile(r"[^\W\d][\w -]{0,30}")
 class FileRow(NamedTuple):
     file: Path
     place: str
-    cells: dict[str, Any]
+    cells: Cells
     separator: str | None = None
+    fault: str | None = None
+    """Why the row could not be cut into cells."""
 
     @property
     def where(self) -> str:
@@ -52,6 +55,16 @@ def is_readable(path: PurePath) -> bool:
 
 
 def read_rows(path: Path, benchmark: Benchmark, check_header: HeaderCheck) -> Iterator[FileRow]:
+    """The rows of a file, all of which must be readable."""
+    for row in read_rows_and_faults(path, benchmark, check_header):
+        if row.fault:
+            raise BadInput(f"{row.where}: {row.fault}")
+        yield row
+
+
+def read_rows_and_faults(
+    path: Path, benchmark: Benchmark, check_header: HeaderCheck
+) -> Iterator[FileRow]:
     """The rows of a file, or of a folder: BBEH's task.json files, or a table saved in shards."""
     try:
         files = [path]
@@ -84,7 +97,11 @@ def _read_file(path: Path, benchmark: Benchmark, check: HeaderCheck) -> Iterator
             "Save it as one."
         )
     if (suffix := _suffix(path)) in _COLUMNAR:
-        yield from _columnar(path)
+        if suffix == ".parquet":
+            check_count(path, count_parquet(path))
+        table = read_parquet(path) if suffix == ".parquet" else read_arrow(path)
+        for number, cells in enumerate(table, 1):
+            yield FileRow(path, f"row {number}", cells)
         return
     if suffix in _WORKBOOKS:
         yield from _workbook(path, benchmark, check)
@@ -137,7 +154,9 @@ def _json(path: Path, file: TextIO) -> Iterator[FileRow]:
         file.seek(0)  # pandas and Hugging Face both write JSON Lines under the name .json.
         yield from _json_lines(path, file)
         return
-    document = _decode(path, text, 1)
+    if isinstance(document := _decode(path, text, 1), FileRow):
+        yield document
+        return
     if isinstance(document, dict):
         document = _records_in(document)
     if not isinstance(document, list):
@@ -190,24 +209,24 @@ def _sharing(outer: dict[str, Any], rows: list[Any]) -> list[Any]:
 
 
 def _decode(path: Path, text: str, first_line: int) -> object:
+    """The JSON value, or a row that says what is wrong with it."""
     try:
         return _JSON.decode(text)
     except json.JSONDecodeError as error:
         fix = "Write each backslash twice" if "escape" in error.msg else "Correct the JSON"
         if _suffix(path) != ".json" and "escape" not in error.msg:
             fix += ", with one whole object on each line"
-        raise BadInput(
-            f"{path}, line {first_line + error.lineno - 1}, column {error.colno}: "
-            f"{error.msg.removesuffix(' at')}. {fix}."
-        ) from None
+        place = f"line {first_line + error.lineno - 1}, column {error.colno}"
+        return FileRow(path, place, {}, fault=f"{error.msg.removesuffix(' at')}. {fix}.")
     except RecursionError:
-        raise BadInput(f"{path}, line {first_line}: nested too deeply. Flatten it.") from None
+        return FileRow(path, f"line {first_line}", {}, fault="nested too deeply. Flatten it.")
 
 
 def _record(path: Path, place: str, record: object) -> FileRow:
-    if not isinstance(record, dict):
-        raise BadInput(f'{path}, {place}: not an object. Write {{"problem": "…", "answer": "…"}}.')
-    return FileRow(path, place, record)
+    if isinstance(record, dict):
+        return FileRow(path, place, record)
+    fault = 'not an object. Write {"problem": "…", "answer": "…"}.'
+    return record if isinstance(record, FileRow) else FileRow(path, place, {}, fault=fault)
 
 
 def _table(path: Path, file: TextIO, benchmark: Benchmark, check: HeaderCheck) -> Iterator[FileRow]:
@@ -292,21 +311,16 @@ def _under_header(
     filled = (line for line in islice(lines, titles, None) if any(map(str.strip, line[1])))
     if (first := next(filled, None)) is None:
         return
-    header = first[1]
-    if titles is None:
-        header, filled = (
-            [str(n) for n, _ in enumerate(header, 1)],
-            (x for x in chain([first], filled)),
-        )
-    for place, cells in filled:
-        if any(map(str.strip, cells[len(header) :])) or (
-            titles is None and len(cells) < len(header)
-        ):
-            raise BadInput(
-                f"{path}, {place}: {len(cells)} cells under {len(header)} headings. "
+    header = first[1] if titles is not None else [str(n + 1) for n in range(len(first[1]))]
+    for place, cells in filled if titles is not None else chain([first], filled):
+        is_short = titles is None and len(cells) < len(header)
+        if is_short or any(map(str.strip, cells[len(header) :])):
+            fault = (
+                f"{len(cells)} cells under {len(header)} headings. "
                 f"Put double quotes around any cell that contains {separator!r}."
             )
-        if cells != header:
+            yield FileRow(path, place, {}, fault=fault)
+        elif cells != header:
             cells += [""] * (len(header) - len(cells))
             yield FileRow(path, place, dict(zip(header, cells, strict=False)), separator)
 
@@ -342,46 +356,3 @@ def _even_separator(path: Path, starts: dict[str, list[Line]]) -> str:
         if len(widths) == 1 and widths != {1}:
             return separator
     return "\t" if _suffix(path) == ".tsv" else ","
-
-
-def _columnar(path: Path) -> Iterator[FileRow]:
-    import duckdb
-
-    # DuckDB takes a path for a pattern.
-    literal = "".join(f"[{c}]" if c in "*?[" else c for c in str(path.absolute()))
-    kind = "Parquet" if _suffix(path) == ".parquet" else "Arrow"
-    try:
-        with duckdb.connect(config={"threads": 1}) as connection:
-            if kind == "Parquet":
-                table = connection.read_parquet(literal, hive_partitioning=False)
-                check_count(path, len(table))
-            else:
-                table = connection.from_arrow(_arrow_stream(path))
-            names = table.columns
-            # As a Python float, a single-precision 0.1 would become 0.10000000149011612.
-            columns = (
-                f"#{index}::varchar::double" if str(held) == "FLOAT" else f"#{index}"
-                for index, held in enumerate(table.types, 1)
-            )
-            records = table.project(", ".join(columns))
-            for number, values in enumerate(records.iter_rows(), 1):
-                yield FileRow(path, f"row {number}", dict(zip(names, values, strict=True)))
-    except duckdb.Error as error:
-        raise _unreadable(path, kind, error) from None
-
-
-def _arrow_stream(path: Path) -> object:
-    """Hugging Face writes Arrow's stream format, and pandas its file format."""
-    from arro3.io import read_ipc, read_ipc_stream
-
-    with path.open("rb") as file:
-        read = read_ipc if file.read(6) == b"ARROW1" else read_ipc_stream
-    try:
-        return read(str(path))
-    except Exception as error:  # The reader raises nothing narrower.
-        raise _unreadable(path, "Arrow", error) from None
-
-
-def _unreadable(path: Path, kind: str, error: Exception) -> BadInput:
-    reason = str(error).partition("\n")[0]
-    return BadInput(f"{path} is not readable {kind} ({reason}). Export it again.")

@@ -1,14 +1,23 @@
 """One `[[benchmarks]]` table of an experiment file."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    field_validator,
+    model_validator,
+)
 
-from ledger.errors import suggest
+from ledger.errors import BadInput, suggest
 from sat.core.settings import NOTHING, REPLIES, Settings
+from sat.problems.cells import Cells, check_text
 from sat.problems.datasets import BBEH_SUBTASKS, DATASETS, HUB_PREFIX, subtask_key
 from sat.problems.problem import BUILT_IN_GRADERS
+from sat.problems.tables import rows_of
 
 _ON_HUB = re.compile(rf"{HUB_PREFIX}\w[\w.-]*/\w[\w.-]*")
 
@@ -17,48 +26,106 @@ Column = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is 
 
 SELECTING = {"path", "dataset", "config", "split", "subtasks", "limit", "sheet", "columns"}
 SELECTING |= {"header", "encoding", "index_from", "classes", "answer_list", "decimal"}
+SELECTING |= {"rows", "system", "examples", "shuffle"}
 """These keys say which problems there are. The others say how they are answered."""
+
+
+_RECORDED_ROWS = "<table>"
+Rows = Annotated[
+    Any,
+    PlainValidator(lambda rows: rows if rows is None or _are_recorded(rows) else rows_of(rows)),
+    # A run records its problems one by one, so its experiment need not hold them too.
+    PlainSerializer(lambda _: _RECORDED_ROWS, when_used="json-unless-none"),
+]
 
 
 class Columns(Settings):
     """The user's names for a problem file's columns."""
 
-    problem: Column | Annotated[tuple[Column, ...], Field(min_length=1)] | None = None
-    """Several are joined, in this order."""
-    answer: Column | None = None
-    answer_index: Column | None = None
-    id: Column | tuple[Column, ...] | None = None
-    options: Column | tuple[Column, ...] | None = None
-    """One column that holds a list, or one column for each option."""
-    answer_type: Column | None = None
+    problem: Annotated[
+        Column | Annotated[tuple[Column, ...], Field(min_length=1)] | None, NOTHING
+    ] = None
+    """The question, or a conversation. Several columns are joined, in this order."""
+    answer: Annotated[Column | None, NOTHING] = None
+    """The gold answer. With options, it is the right option's letter, text or position."""
+    answer_index: Annotated[Column | None, NOTHING] = None
+    """The right option's position, counted from 0 unless `index_from` says otherwise."""
+    id: Annotated[Column | tuple[Column, ...] | None, NOTHING] = None
+    """The problem's id. Several columns are joined with `/`. With `[]`, ids are hashes."""
+    options: Annotated[Column | tuple[Column, ...] | None, NOTHING] = None
+    """One column that holds a list, or one column for each option. `[]` says there are none."""
+    answer_type: Annotated[Column | None, NOTHING] = None
+    """The type of the answer, for the `theoremqa` grader."""
+    image: Annotated[Column | tuple[Column, ...] | None, NOTHING] = None
+    """One or more columns of pictures: paths, data URLs or bytes. With `[]`, none is shown."""
+    group: Annotated[Column | tuple[Column, ...] | None, NOTHING] = None
+    """Problems with the same value here form a group. With `[]`, all problems are independent."""
 
 
 class Benchmark(Settings):
     name: Annotated[str, Field(min_length=1), NOTHING]
+    """The benchmark's name in results."""
     path: Annotated[Annotated[str, Field(min_length=1)] | None, NOTHING] = None
+    """A problem file, or a folder of shards or of BBEH's tasks, relative to the experiment file."""
     dataset: Annotated[str | None, NOTHING] = None
+    """A published dataset in place of `path`, such as "gsm8k" or "hf:OWNER/NAME"."""
+    rows: Annotated[Rows, Field(repr=False), NOTHING] = None
+    """From Python, in place of `path`: a list of dicts, or a pandas, Polars or Arrow table."""
     grader: Annotated[str | None, NOTHING] = None
+    """A built-in grader, or one under `[graders]`. By default, one is chosen to suit the golds."""
     response: Annotated[Literal["short", "open"], REPLIES] = "short"
+    """With "open", the whole reply is the answer. It needs a grader under `[graders]`."""
     limit: Annotated[Annotated[int, Field(ge=1, strict=True)] | None, NOTHING] = None
+    """Test on a sample of at most this many problems."""
     columns: Annotated[Columns | None, NOTHING] = None
+    """Your names for the columns, where they are not the usual ones."""
+    system: Annotated[str | None, NOTHING] = None
+    """Text to add to the system prompt for each of this benchmark's problems."""
+    examples: Annotated[Annotated[str, Field(min_length=1)] | None, NOTHING] = None
+    """A file of worked examples, which members are shown before each problem."""
+    shuffle: Annotated[bool | None, NOTHING] = None
+    """Whether to shuffle options. By default they are shuffled if one letter is right too often."""
     subtasks: Annotated[Annotated[tuple[str, ...], Field(min_length=1)] | None, NOTHING] = None
+    """The BBEH subtasks to use, or the values of a `task` column. By default, all."""
     config: Annotated[str | None, NOTHING] = None
+    """The config of an `hf:` dataset. By default, its only or default one."""
     split: Annotated[str | None, NOTHING] = None
+    """The split of an `hf:` dataset. By default, its only one, or else `test`."""
     sheet: Annotated[str | None, NOTHING] = None
+    """The sheet of a workbook, where several hold problems."""
     header: Annotated[bool, NOTHING] = True
+    """False if the table has no header row. Its columns are then numbered from 1."""
     encoding: Annotated[str | None, NOTHING] = None
+    """The encoding of text that is not UTF-8, UTF-16 or UTF-32, such as "cp1252"."""
     index_from: Annotated[Literal[0, 1] | None, NOTHING] = None
+    """The number of the first option, where answers are positions."""
     classes: Annotated[
         Annotated[tuple[str, ...], Field(min_length=2, max_length=26)] | None, NOTHING
     ] = None
     """What the answers 0, 1, … stand for. They become every problem's options."""
     answer_list: Annotated[Literal["any", "all"] | None, NOTHING] = None
+    """Where a gold is a list: "any" if each item is right alone, or "all" if all must be given."""
     decimal: Annotated[Literal[".", ","] | None, NOTHING] = None
+    """The decimal mark in golds that are text. With ",", 3,5 is 3.5 and 1.250 is 1250."""
+
+    def given_rows(self) -> list[Cells]:
+        if _are_recorded(self.rows):
+            raise BadInput(
+                f"The problems of {self.name} were given as `rows`, from Python. Give them again, "
+                "or write them to a file with `sat extract`."
+            )
+        return self.rows or []
 
     @property
     def has_own_grader(self) -> bool:
         """Whether the grader is one of the experiment's `[graders]`."""
         return self.grader is not None and self.grader not in BUILT_IN_GRADERS
+
+    @field_validator("system")
+    @classmethod
+    def _is_text(cls, system: str | None) -> str | None:
+        check_text(system or "")
+        return system
 
     @field_validator("encoding")
     @classmethod
@@ -81,10 +148,10 @@ class Benchmark(Settings):
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if (self.path is None) == (self.dataset is None):
+        if sum(source is not None for source in (self.path, self.dataset, self.rows)) != 1:
             raise ValueError(
                 f"Benchmark {self.name!r} needs exactly one source. "
-                'Give either path = "problems.jsonl" or dataset = "aime24".'
+                'Give path = "problems.jsonl", or dataset = "aime24", or from Python, `rows`.'
             )
         if self.response == "open" and not self.has_own_grader:
             raise ValueError(
@@ -103,3 +170,7 @@ class Benchmark(Settings):
                     f"BBEH has no subtask {subtask!r}. {suggest(subtask, BBEH_SUBTASKS)}"
                 )
         return self
+
+
+def _are_recorded(rows: object) -> bool:
+    return isinstance(rows, str) and rows == _RECORDED_ROWS

@@ -36,6 +36,8 @@ class Survey:
         dataset = DATASETS.get(benchmark.dataset or "")
         self._named = benchmark.grader or (dataset.grader if dataset else None)
         self._graders = Graders()
+        self.several_options = False
+        """Whether any gold names several options, so that every problem must allow for that."""
         self._suited: Counter[str] = Counter()
         self._kinds: Counter[str] = Counter()
         self._shapes: dict[Shape, ColumnRoles] = {}
@@ -49,6 +51,8 @@ class Survey:
         """Refuses a gold that a reply could not match."""
         if len(self._shapes) < 64:
             self._shapes[shape] = roles
+        if problem.options or self._named == "choice":
+            self.several_options |= len(problem.gold or "") > 1
         if problem.gold is None or self._benchmark.has_own_grader:
             return
         if problem.options:
@@ -119,6 +123,8 @@ class Survey:
         sentences.append(
             f"Golds are compared as {kinds}." if by_kind else f"The grader is {grader}."
         )
+        if self.several_options:
+            sentences.append("Some golds name several options, and a reply must give them all.")
         if self._with_several:
             sentences.append(f"Where several are listed ({self._with_several:,}), any is right.")
         return " ".join(sentences)

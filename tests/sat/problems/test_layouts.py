@@ -32,7 +32,9 @@ def lines(*rows):
     return "\n".join(map(json.dumps, rows))
 
 
-@pytest.mark.parametrize("name", sorted(EXPECTED.keys() - {"index_answer_numbers.jsonl"}))
+@pytest.mark.parametrize(
+    "name", sorted(EXPECTED.keys() - {"index_answer_numbers.jsonl", "image_column.jsonl"})
+)
 def test_a_layout_reads_as_expected(load, name):
     hint, keys = SETTINGS.get(name, (None, {}))
     if hint:
@@ -58,6 +60,14 @@ def test_an_integer_that_is_both_an_index_and_a_text_needs_a_setting(load, keys,
     with pytest.raises(BadInput, match="answer_index"):
         load(path)
     assert "".join(problem.gold for problem in load(path, **keys)) == golds
+
+
+def test_the_layout_whose_picture_is_only_a_signature_loads_without_that_row(load):
+    with pytest.raises(BadInput, match=r"line 3: the picture is broken.*remove the row"):
+        load(str(FOLDER / "image_column.jsonl"))
+
+    kept = (FOLDER / "image_column.jsonl").read_text().splitlines()[:2]
+    assert [problem.gold for problem in load("p.jsonl", "\n".join(kept))] == ["52", "B"]
 
 
 XYZ = ["x", "y", "z"]

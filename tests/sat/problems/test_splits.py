@@ -1,5 +1,6 @@
 import json
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -72,7 +73,9 @@ def test_draws_ignore_row_order_nest_and_survive_being_written_out(
     assert len(sample.test) == min(limit, 20 - size)
     assert {*sample.test} <= {*drawn(folder, {"a": sums(order)}, limit=limit + 1, **keys).test}
     assert drawn(folder, {"a": sums(order)}, limit=limit, **keys) == sample
-    assert drawn(folder, {"a": written}, limit=limit, grader="math", **keys)[:2] == sample[:2]
+    again = drawn(folder, {"a": written}, limit=limit, grader="math", **keys)
+    for before, after in zip(sample.train + sample.test, again.train + again.test, strict=True):
+        assert replace(after, row=before.row) == before
 
 
 def test_seed_orders_and_split_seed_samples(tmp_path: Path) -> None:
