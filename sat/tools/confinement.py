@@ -1,6 +1,5 @@
 """The command lines that start Python in each kind of sandbox."""
 
-import os
 import site
 import sys
 from pathlib import Path
@@ -22,7 +21,7 @@ _PROXIES = ("http_proxy", "https_proxy", "ftp_proxy", "all_proxy")
 
 def package_folders() -> list[str]:
     own = [site.getusersitepackages()] if site.ENABLE_USER_SITE else []
-    return [folder for folder in (*own, *site.getsitepackages()) if os.path.isdir(folder)]
+    return [folder for folder in (*own, *site.getsitepackages()) if Path(folder).is_dir()]
 
 
 def bubblewrap() -> list[str]:

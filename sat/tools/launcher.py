@@ -4,6 +4,7 @@ Its text is passed to `python -c`, so it imports nothing of `sat`, and as little
 Arguments: the size of the code, the time and memory limits, and folders of packages.
 The code comes first on stdin.
 """
+# ruff: noqa: PTH (importing pathlib would slow every start)
 
 import mmap
 import os

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from ledger.errors import BadInput
@@ -10,7 +10,7 @@ from sat.core.code import load
 from sat.experiment.spec import Experiment
 from sat.tools.function import FunctionTool
 from sat.tools.python import python_tool
-from sat.tools.settings import McpServer
+from sat.tools.settings import PYTHON, McpServer
 from sat.tools.tool import Tool
 
 # Every provider accepts these. Gemini refuses a digit at the start, and OpenAI a dot.
@@ -20,18 +20,25 @@ _VALID_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 @contextmanager
 def load_tools(experiment: Experiment, folder: Path) -> Iterator[Mapping[str, Sequence[Tool]]]:
     """By the name that members list. An MCP server gives several under one name."""
-    tools: dict[str, Sequence[Tool]] = {}
-    for name in experiment.used_tools:
-        source = experiment.tools.get(name)
-        if source is None:
-            tools[name] = [python_tool(experiment.sandbox)]
-        elif isinstance(source, McpServer):
-            raise NotImplementedError
-        else:
-            code = load(f"tools.{name}", source, folder)
-            tools[name] = [FunctionTool(name, code, experiment.tool_timeout_s)]
-    _check_names(tools)
-    yield tools
+    with ExitStack() as servers:
+        tools = {name: _load(name, experiment, folder, servers) for name in experiment.used_tools}
+        _check_names(tools)
+        yield tools
+
+
+def _load(name: str, experiment: Experiment, folder: Path, servers: ExitStack) -> Sequence[Tool]:
+    if name == PYTHON:
+        return [python_tool(experiment.sandbox)]
+    key, source, timeout_s = f"tools.{name}", experiment.tools[name], experiment.tool_timeout_s
+    if not isinstance(source, McpServer):
+        return [FunctionTool(name, load(key, source, folder), timeout_s)]
+    try:
+        from sat.tools.mcp_server import open_server
+    except ImportError as error:
+        raise BadInput(
+            f"{key} needs a current `mcp` package ({error}). Run: pip install -U 'sat-ledger[mcp]'"
+        ) from None
+    return servers.enter_context(open_server(key, source, folder, timeout_s))
 
 
 def _check_names(tools: Mapping[str, Sequence[Tool]]) -> None:
@@ -46,6 +53,6 @@ def _check_names(tools: Mapping[str, Sequence[Tool]]) -> None:
             if name in owners:
                 raise BadInput(
                     f"tools.{key} and tools.{owners[name]} both have a tool called {name!r}. "
-                    "Rename one of them."
+                    "Rename one, or use only one."
                 )
             owners[name] = key

@@ -1,6 +1,7 @@
 """The `[tools]` and `[sandbox]` tables of an experiment file."""
 
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
 
@@ -10,8 +11,25 @@ PYTHON = "python"  # the built-in tool
 
 
 class McpServer(Settings):
-    mcp: Annotated[str | tuple[str, ...], REPLIES]
+    mcp: Annotated[str | tuple[str, ...], Field(min_length=1), REPLIES]
     """The command that starts the server, as a list, or its address."""
+    headers_env: Annotated[dict[str, str], OPERATION] = Field(default_factory=dict)
+    """Headers to send to that address, each with the variable that holds its value."""
+
+    @model_validator(mode="after")
+    def _address_is_plain(self) -> Self:
+        if isinstance(self.mcp, str):
+            address = urlsplit(self.mcp)
+            if address.scheme not in ("http", "https") or not address.hostname:
+                raise ValueError(
+                    'give an http or https address, or a command as a list: ["python", "server.py"]'
+                )
+            if address.username or address.query:
+                raise ValueError(
+                    "the address is recorded, so it may hold no password or query. Send a key "
+                    'as in headers_env = { Authorization = "MY_VARIABLE" }'
+                )
+        return self
 
 
 class Sandbox(Settings):

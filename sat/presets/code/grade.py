@@ -1,35 +1,40 @@
-"""Grades a reply by running the code in it.
+"""Grades a reply by running its code in the sandbox, on each of the problem's cases."""
 
-THIS RUNS CODE THAT A MODEL WROTE. It runs in a process of its own, in an empty folder, with none
-of your environment variables or keys, and with limits on time, memory and file size. That is no
-sandbox: the code can still reach the network, and read whatever you can, `.env` files included.
-For models or problems that you do not trust, run `sat` in a container.
-"""
-
+import ast
 import json
 import re
-import subprocess
-import sys
-from tempfile import TemporaryDirectory, TemporaryFile
+from textwrap import dedent
 from typing import Any
 
-SECONDS = 5
-CODE_BLOCK = re.compile(r"```[^\n]*\n(.*?)(?:```|\Z)", re.S)
+from sat.tools import run_python
+
+FENCED = re.compile(r"(?:```|~~~)[^\n`]*\n(.*?)(?:^[ \t]*(?:```|~~~)|```$|\Z)", re.S | re.M)
+UNFENCED = re.compile(
+    r"""^([ \t]*) (?:@.*\n\1)*                            # any decorators,
+    (?:def|class|import|from|\w+(?::.+)?[ ]=)[ ].*\n      # a line that starts like code,
+    (?:\1[ \t)\]}].*\n | \r?\n)*                          # and the lines under it
+    """,
+    re.M | re.X,
+)
+DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
 
 # It is given each case's arguments and never the expected result, so it cannot fake a pass.
-HARNESS = f"""
-import json, os, sys
-code, name, calls = json.load(sys.stdin)
+HARNESS = """
+import __future__, json, os, sys
+pieces, name, calls = json.load(sys.stdin)
 results, sys.stdout = sys.stdout, open(os.devnull, "w")
-if sys.platform != "win32":
-    import resource
-    limits = dict(CPU={SECONDS}, FSIZE=2**20, NPROC=0, CORE=0)
-    for limit, most in (limits | (dict(AS=2**29) if sys.platform == "linux" else dict())).items():
-        resource.setrlimit(getattr(resource, "RLIMIT_" + limit), (most, most))
+postponed = any("from __future__ import annotations" in code for code, _ in pieces)
+flags = __future__.annotations.compiler_flag if postponed else 0
 for arguments in calls:
     try:
-        exec(code, namespace := dict(__name__="solution"))
-        outcome = json.dumps(["returned", namespace[name](*arguments)])
+        module = sys.modules["solution"] = type(sys)("solution")
+        for code, is_answer in pieces:
+            try:
+                exec(compile(code, "solution", "exec", flags), vars(module))
+            except Exception:
+                if is_answer:
+                    raise
+        outcome = json.dumps(["returned", getattr(module, name)(*arguments)])
     except BaseException as error:
         outcome = json.dumps(["raised", repr(error)])
     print(outcome, file=results, flush=True)
@@ -39,36 +44,44 @@ for arguments in calls:
 def passes(problem: Any, reply: str) -> tuple[float, str]:
     """The share of the problem's cases that pass, and what went wrong with the first that fails."""
     name, cases = problem.row["function"], problem.row["cases"]
-    blocks = [block for block in CODE_BLOCK.findall(reply) or [reply] if f"def {name}" in block]
-    if not blocks:
+    if not (pieces := solution(reply, name)):
         return 0, f"The reply does not define {name}."
-    outcomes = run(blocks[-1], name, [arguments for arguments, _ in cases])
-    outcomes += [["crashed or ran out of", "time"]] * (len(cases) - len(outcomes))
-    failures = [
-        f"{name}({repr(arguments)[1:-1]}) {outcome[0]} {outcome[1]!s:.80}; expected {expected!r}."
-        for (arguments, expected), outcome in zip(cases, outcomes, strict=False)
-        if outcome != ["returned", expected]
-    ]
+    ran = run_python(HARNESS, stdin=json.dumps([pieces, name, [each for each, _ in cases]]))
+    lines = re.findall(r'^\["(?:returned|raised)", .*\]$', ran.stdout, re.M)
+    failures = []
+    for number, (arguments, expected) in enumerate(cases):
+        call = f"{name}({repr(arguments)[1:-1]})"
+        if number >= len(lines):
+            failures.append(f"{call} gave no result. {ran.failure or 'The code exited.'}")
+        elif (outcome := json.loads(lines[number])) != ["returned", expected]:
+            failures.append(f"{call} {outcome[0]} {outcome[1]!s:.80}; expected {expected!r}.")
     return 1 - len(failures) / len(cases), failures[0] if failures else "Every case passes."
 
 
-def run(code: str, name: str, calls: list[Any]) -> list[Any]:
-    with TemporaryDirectory() as folder, TemporaryFile() as output:
-        try:
-            subprocess.run(
-                [sys.executable, "-I", "-S", "-c", HARNESS],
-                input=json.dumps([code, name, calls]).encode(),
-                stdout=output,
-                stderr=subprocess.DEVNULL,
-                cwd=folder,
-                env={},
-                timeout=SECONDS * 6,  # by the clock, which leaves room for a busy machine
-            )
-        except subprocess.TimeoutExpired:
-            return []
-        output.seek(0)
-        try:
-            outcomes = [json.loads(line) for line in output]
-        except ValueError:
-            return []
-        return [each for each in outcomes if isinstance(each, list) and len(each) == 2]
+def solution(reply: str, name: str) -> list[tuple[str, bool]]:
+    """The pieces of code to run, each with whether it is the answer.
+
+    The answer is the last block that defines the function. Other blocks lend it their imports and
+    helpers, and earlier ones their constants too. Their examples and drafts are left out.
+    """
+    defines = re.compile(rf"^(?:def {re.escape(name)}\s*\(|{re.escape(name)} *= *lambda)", re.M)
+    blocks = [dedent(block) for block in FENCED.findall(reply)]
+    if not any(map(defines.search, blocks)):
+        blocks = [dedent(found[0]) for found in UNFENCED.finditer(reply + "\n")]
+    answer = max((n for n, block in enumerate(blocks) if defines.search(block)), default=None)
+    if answer is None:
+        return []
+
+    def lent(others: list[str], *kinds: type[ast.stmt]) -> list[tuple[str, bool]]:
+        nodes = (node for block in others for node in statements(block) if isinstance(node, kinds))
+        return [(code, False) for code in map(ast.unparse, nodes) if not defines.search(code)]
+
+    before = lent(blocks[:answer], *DEFINITIONS, ast.Assign, ast.AnnAssign)
+    return [*before, (blocks[answer], True), *lent(blocks[answer + 1 :], *DEFINITIONS)]
+
+
+def statements(block: str) -> list[ast.stmt]:
+    try:
+        return ast.parse(block).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # it is not Python
+        return []
