@@ -4,7 +4,8 @@ Its text is passed to `python -c`, so it imports nothing of `sat`, and as little
 Arguments: the size of the code, the time and memory limits, and folders of packages.
 The code comes first on stdin.
 """
-# ruff: noqa: PTH (importing pathlib would slow every start)
+# Importing pathlib would slow every start.
+# ruff: noqa: PTH123, PTH208
 
 import mmap
 import os

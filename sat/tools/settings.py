@@ -1,5 +1,6 @@
 """The `[tools]` and `[sandbox]` tables of an experiment file."""
 
+import re
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
@@ -24,9 +25,9 @@ class McpServer(Settings):
                 raise ValueError(
                     'give an http or https address, or a command as a list: ["python", "server.py"]'
                 )
-            if address.username or address.query:
+            if address.username or re.search("(?i)key|token|secret|auth", address.query):
                 raise ValueError(
-                    "the address is recorded, so it may hold no password or query. Send a key "
+                    "the address is recorded, so it may hold no password or key. Send a key "
                     'as in headers_env = { Authorization = "MY_VARIABLE" }'
                 )
         return self
