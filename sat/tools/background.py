@@ -18,6 +18,8 @@ async def in_thread(function: Callable[[], T]) -> T:
         if future.set_running_or_notify_cancel():
             try:
                 future.set_result(function())
+            except StopIteration as error:  # asyncio's futures cannot hold it
+                future.set_exception(RuntimeError(repr(error)))
             except BaseException as error:
                 future.set_exception(error)
 

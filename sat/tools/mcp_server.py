@@ -20,7 +20,8 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
 
 from ledger.errors import BadInput
-from sat.core.code import describe, own_sources, revision
+from sat.core.code import describe, revision
+from sat.core.commands import command_revision
 from sat.core.pending import Faulted
 from sat.core.secrets import scrub
 from sat.providers.exchange import ToolDefinition
@@ -116,7 +117,8 @@ def _open(key: str, server: McpServer, folder: Path) -> McpConnection:
                 f"{key}: the MCP server did not answer: {_cause(error)}. Check its command or "
                 f"address.{f' It printed: {said}' if said else ''}"
             ) from None
-        return McpConnection(client, portal, offered, _revision(server, folder), stack.pop_all())
+        code = server.mcp if isinstance(server.mcp, str) else command_revision(server.mcp, folder)
+        return McpConnection(client, portal, offered, code, stack.pop_all())
 
 
 @asynccontextmanager
@@ -150,12 +152,6 @@ def _headers(server: McpServer) -> dict[str, str]:
     headers = {name: os.environ[variable].strip() for name, variable in server.headers_env.items()}
     scrub.add(value.removeprefix("Bearer ") for value in headers.values())
     return headers
-
-
-def _revision(server: McpServer, folder: Path) -> str:
-    words = [server.mcp] if isinstance(server.mcp, str) else server.mcp
-    files = (folder / word for word in words if word.endswith(".py"))
-    return revision("", [*words, *(text for file in files for text in own_sources(file).values())])
 
 
 def _as_text(block: types.ContentBlock) -> str:
