@@ -215,7 +215,7 @@ class BatchSubmitter:
     async def _end(
         self, intent: BatchIntended, ended: EndedBatch, fault: Fault | None = None
     ) -> None:
-        """Calls that the provider never took go back in the queue. Any others left have failed."""
+        """Close a batch. Its unanswered calls fail, unless the provider never took them."""
         await self.save()
         alone = self.backlog.underway()[intent.member] == len(intent.lines) == 1
         hopeless = alone and not self._busy_elsewhere(self.queue.services[intent.member])

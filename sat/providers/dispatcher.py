@@ -14,7 +14,7 @@ from tenacity import AsyncRetrying, retry_if_exception
 from sat.core.pending import Pending
 from sat.core.secrets import Scrubber
 from sat.providers.exchange import Reply, Request
-from sat.providers.faults import ADAPTABLE, FATAL, TRANSIENT, Fault, strikes
+from sat.providers.faults import ADAPTABLE, FATAL, TRANSIENT, Fault, counted_failures
 from sat.providers.model import Model, Price
 from sat.providers.preflight import destination, secrets_of
 from sat.providers.prices import reservation_usd
@@ -142,7 +142,7 @@ class Dispatcher:
         retries = self._retries
         if route.base_url not in self._answered:
             retries = min(retries, self._policy.retries_before_first_answer)
-        return fault.reason in TRANSIENT and retries > 0 and strikes(faults) <= retries
+        return fault.reason in TRANSIENT and retries > 0 and counted_failures(faults) <= retries
 
     async def sleep(self, wait_s: float) -> None:
         """Wait that long, or until stopped."""

@@ -37,8 +37,17 @@ TRANSIENT: frozenset[Reason] = frozenset(
 ADAPTABLE: frozenset[Reason] = frozenset({"temperature", "max_tokens", "streaming", "no_upstream"})
 # Every other call to the same endpoint would fail too.
 FATAL: frozenset[Reason] = frozenset(
-    {"bad_key", "no_credit", "unknown_model", "wrong_api", "redirected", "certificate"}
-    | {"no_pictures", "no_tools", "no_system_role"}
+    {
+        "bad_key",
+        "no_credit",
+        "unknown_model",
+        "wrong_api",
+        "redirected",
+        "certificate",
+        "no_pictures",
+        "no_tools",
+        "no_system_role",
+    }
 )
 
 _EXPLANATIONS: dict[Reason, tuple[str, str]] = {
@@ -99,6 +108,6 @@ class Fault(Exception):
         return _EXPLANATIONS[self.reason][1].format(key_advice=key_advice) + "."
 
 
-def strikes(faults: Iterable[Fault]) -> int:
+def counted_failures(faults: Iterable[Fault]) -> int:
     """How many failures count against `retries`. An outage is bounded by time instead."""
     return sum(fault.reason not in {"unreachable", *ADAPTABLE} for fault in faults)

@@ -16,7 +16,7 @@ CAUSES = {
         "demonstrability.panel, or a grader's or a labelling's model",
     ),
 }
-# A snapshot's date, a vendor's or a folder's prefix, or a file's ending.
+# What may differ between two names of one model: a prefix, a date or a file's ending.
 _TRIMMINGS = re.compile(r"^.*/|(-latest|:latest|\.gguf|[-@]\d{4}-?\d\d-?\d\d|-\d{3,4})$")
 
 
@@ -30,7 +30,7 @@ def replies_of(kind: str) -> str:
 
 
 def substitution(member: str, asked: str, served: str | None) -> str | None:
-    """Says so, if the server named a model that is more than another spelling of ours."""
+    """A warning, if the server answered as another model than the one asked for."""
     if served is None or _TRIMMINGS.sub("", asked.lower()) == _TRIMMINGS.sub("", served.lower()):
         return None
     return f"{member} asks for {asked}, and its server answers as {served}"

@@ -40,7 +40,7 @@ def secret_headers(model: Model) -> dict[str, str]:
     """Each header that carries a secret, and the variable that holds it."""
     provider = provider_of(model)
     own = {name.lower(): variable for name, variable in model.headers_env.items()}
-    # A key given in a header is this address's key, and the provider's must not follow it there.
+    # If headers_env gives a key, the address is a gateway that must not get the provider's key.
     usual = provider.key_variable if _KEY_HEADERS.isdisjoint(own) else None
     variable = model.api_key_env or usual
     return ({provider.key_header: variable} if variable else {}) | own

@@ -27,7 +27,7 @@ def direct_price(model: Model) -> Price | None:
 
 
 def has_flex(model: Model) -> bool | None:
-    """By the price list. None if the model is not in it."""
+    """Whether the price list has a flex rate for the model. None if it lacks the model."""
     if model.provider != "openai":
         return False
     bare = model.model_copy(update={"extra": {}})

@@ -18,6 +18,7 @@ from tests.scripted import Call, Status
 
 PROVIDERS = ["openai", "anthropic", "gemini"]
 PRICED = {"price": {"input": 0, "output": 1000}, "max_tokens": 25}  # in a batch, $0.0125 at worst
+PICTURE = "data:image/gif;base64,R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
 RUN = ("run", "experiment.toml")
 
 
@@ -435,15 +436,17 @@ def test_learning_through_batches_gives_the_same_bank(lab, hosted):
     assert batched["usd"] == pytest.approx(direct["usd"] / 2)
 
 
-def test_tools_work_through_every_batch_service(lab, hosted):
+def test_tools_and_pictures_work_through_every_batch_service(lab, hosted):
     lab.write("tools.py", 'def twice(n: int) -> int:\n    "Double it."\n    return 2 * n\n')
-    lab.problems(sums(2))
+    lab.problems([row | {"image": PICTURE} for row in sums(2)])
     keys = {"batch": True, "tools": ["twice"], **PRICED}
     team = [hosted.member(n, each, **keys) for n, each in zip("abc", PROVIDERS, strict=True)]
     team.append(hosted.member("d", "openai", api="responses", **keys))
     lab.configure(team=team, tools={"twice": "tools.py:twice"})
 
     def script(asked):
+        if asked.images != [PICTURE]:
+            return "Answer: 0"
         if not asked.results:
             return [Call("twice", {"n": asked.truth}), Call("twice", {"n": 1})]
         return f"Answer: {int(asked.results[0]) // int(asked.results[1])}"

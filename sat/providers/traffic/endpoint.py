@@ -38,7 +38,7 @@ class Endpoint:
         if sent_at > self._narrowed_at:
             self.window = max(min(self.window, self.in_flight) / 2, 1)
             self._narrowed_at = time.monotonic()
-        # One refusal among replies concerns that call; two in a row concern them all.
+        # One refusal delays only its own call. Two in a row pause every call.
         self._throttled += 1
         if self._throttled > 1:
             self.pause(wait_s)

@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sat.providers.faults import Fault, strikes
+from sat.providers.faults import Fault, counted_failures
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,9 +18,11 @@ class RetryPolicy:
 
     def backoff_s(self, faults: Sequence[Fault]) -> float:
         """Never less than was asked for, and jittered so that calls do not return together."""
-        if not strikes(faults[-1:]):
+        if not counted_failures(faults[-1:]):
             return 0  # during an outage the endpoint pauses, for all of its calls
-        ceiling = min(self.first_wait_s * 2.0 ** min(strikes(faults) - 1, 30), self.longest_wait_s)
+        ceiling = min(
+            self.first_wait_s * 2.0 ** min(counted_failures(faults) - 1, 30), self.longest_wait_s
+        )
         if asked_s := faults[-1].wait_s:
             return asked_s + random.uniform(0, ceiling / 2)
         return random.uniform(ceiling / 2, ceiling)

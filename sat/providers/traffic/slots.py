@@ -13,8 +13,8 @@ from sat.core.pending import Pending
 from sat.providers.traffic.budget import Budget
 from sat.providers.traffic.endpoint import Endpoint
 
-# Calls that start together tend to end together, and then wait for one another's turn at the CPU
-# and the disk, round after round. So idle slots are filled this far apart.
+# Calls that start together tend to end together, and then compete for the CPU and the disk in
+# every round. So idle slots are filled this far apart.
 STAGGER_S = 0.003
 
 
@@ -22,7 +22,7 @@ class _Waiter(NamedTuple):
     priority: int
     arrival: int
     worst_usd: float
-    admitted: asyncio.Future[str | None]  # why not, if it is not
+    admitted: asyncio.Future[str | None]  # None, or the reason for turning it away
 
 
 @dataclass(eq=False, slots=True)

@@ -110,7 +110,7 @@ class Client:
         except (*MALFORMED, Oversized) as error:
             fault = Fault("garbled", str(error), billable=True)
         fault.billable |= bool(draft.chars)
-        self._drops_silent_calls |= fault.billable  # it may be a tunnel or a gateway, after all
+        self._drops_silent_calls |= fault.billable  # localhost may be a tunnel
         if fault.reason in _WORTH_ANOTHER_REPLICA:
             self._replicas.rest(base)
         # Raised out here so that no unscrubbed exception is chained to it.

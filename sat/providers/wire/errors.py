@@ -1,4 +1,4 @@
-"""Telling one kind of error from another. One is final only if it clearly blames this prompt."""
+"""Classifying errors. An error is a final outcome only if it clearly blames this prompt."""
 
 import math
 import re
@@ -41,7 +41,7 @@ _REJECTIONS: dict[Reason, str] = {
     "max_tokens": r"use \W*max_completion_tokens\W* instead",
     "streaming": r"stream_options|verified to stream|stream(ing)?\W* (is |does )?not support",
 }
-# These come under 400 or 404, and say more than either.
+# These come with status 400 or 404, and have better advice than that status.
 _MISMATCHES: dict[Reason, str] = {
     "wrong_api": r"supported in v1/responses|use (the )?(/?v1/)?responses",
     "no_upstream": r"no endpoints found that (can handle|satisfy)",

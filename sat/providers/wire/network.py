@@ -19,7 +19,7 @@ from sat.providers.faults import Fault
 
 NETWORK_ERRORS = (httpx.RequestError, aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 MAX_REPLY_BYTES = 8 * 2**20
-_IDLE_S = 4  # before the five seconds after which many servers close a connection
+_IDLE_S = 4  # many servers close an idle connection after five seconds
 _PROBE_S = 30  # some routers forget a silent connection after a minute
 
 

@@ -20,12 +20,12 @@ from sat.providers.wire.parts import parts_of
 # What reading a body raises when it is not JSON, or not in the expected shape.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _THINKING = re.compile(r"<think>(.*?)(?:</think>|\Z)", re.DOTALL)
-# No server's window is smaller. Below it, a low count says more about the counting.
+# No server's window is smaller, so a lower count is a miscount and not a cut prompt.
 _SMALLEST_WINDOW = 1024
 
 
 class Decoder:
-    """Gives an outcome only on clear evidence. Anything else is a `Fault`."""
+    """A reply is final, so one is returned only on clear evidence. Anything else is a `Fault`."""
 
     def __init__(
         self, model: Model, price: Price | None, form: WireFormat, scrub: Scrubber

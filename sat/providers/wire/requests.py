@@ -99,7 +99,7 @@ class Encoder:
             self._extra = _overlay({"provider": {"max_price": limit}}, self._extra)
 
     def adapt(self, reason: Reason, request: Request) -> bool:
-        """Do without what the server has refused. False if that is not ours to decide."""
+        """Stop sending what the server has refused. False if the user asked for it."""
         if reason == "streaming":
             self.format.provider = replace(self.format.provider, streams=False)
         elif reason == "max_tokens":

@@ -17,7 +17,8 @@ def restrict(schema: Any, provider: Provider) -> Any:
         return [restrict(inner, provider) for inner in schema]
     if not isinstance(schema, dict):
         return schema
-    kept, described = {}, []
+    kept: dict[str, Any] = {}
+    described = []
     for keyword, value in schema.items():
         if keyword in provider.unsupported_keywords:
             described.append(_IN_WORDS.get(keyword, f"{keyword}: {{}}.").format(value))
