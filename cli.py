@@ -65,6 +65,7 @@ class Preset(StrEnum):
     knowledge = "knowledge"
     code = "code"
     rubric = "rubric"
+    tools = "tools"
 
 
 LedgerFile = Annotated[
@@ -82,7 +83,7 @@ SomeRuns = Annotated[list[str] | None, Option("--run", metavar="RUN", help="Defa
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key of the experiment.")
 ]
-Moved = Annotated[bool, Option("--moved", help="A changed base_url is the same server, moved.")]
+Moved = Annotated[bool, Option("--moved", help="A changed address is the same server, moved.")]
 Reuse = Annotated[bool, Option("--reuse", help="Buy no reply that the ledger already holds.")]
 NoWait = Annotated[bool, Option("--no-wait", help="Exit 3 while batches are outstanding.")]
 Digest = Annotated[str | None, Option(metavar="D", help="A published digest that it must have.")]
@@ -95,6 +96,23 @@ Repeat = Annotated[int | None, Option(metavar="N", help="Only this repeat, from 
 LearnedIn = Annotated[str | None, Option("--run", metavar="RUN", help="Take its bank.")]
 Port = Annotated[int | None, Option(metavar="N", min=0, max=65535, help="0 takes a free one.")]
 Formatted = Annotated[Format, Option("--format", help="How to print it.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        _say(f"sat {version('sat-ledger')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
@@ -116,7 +134,7 @@ def demo(ledger: LedgerFile = None, format: Formatted = Format.table) -> None:
 @app.command()
 def init(
     preset: Annotated[
-        Preset, Option(help="On Ollama: local, code or rubric. Or one of the paper's two teams.")
+        Preset, Option(help="For Ollama: local, tools, code or rubric. Or the paper's teams.")
     ] = Preset.local,
     out: Annotated[Path, Option(metavar="DIR", help="Where to write it.")] = Path(),
     ledger: LedgerFile = None,
@@ -125,8 +143,6 @@ def init(
     from sat.presets import write_preset
 
     file = write_preset(preset, out)
-    if preset is Preset.code:
-        _say(f"This preset runs code that models write. First read {out / 'grade.py'}.")
     _say(f"Wrote {file}. Next: sat plan {file}, sat run {file} --smoke, then sat run {file}.")
 
 
@@ -168,6 +184,9 @@ def run(
     file: ExperimentFile,
     smoke: Annotated[bool, Option("--smoke", help="A separate tiny run of every part.")] = False,
     reuse: Reuse = False,
+    shard: Annotated[
+        str | None, Option(metavar="I/N", help="Every Nth seed, in a ledger of its own.")
+    ] = None,
     no_wait: NoWait = False,
     moved: Moved = False,
     overrides: Overrides = None,
@@ -175,7 +194,10 @@ def run(
 ) -> None:
     """Run an experiment or a sweep, or resume it."""
     import replays
+    from replays.api import shard_ledger
 
+    if shard and not ledger:
+        to_stderr(f"This shard's ledger is {(ledger := shard_ledger(shard))}.")
     outcome = _recorded(
         ledger,
         lambda: replays.run(
@@ -185,6 +207,7 @@ def run(
             moved=moved,
             smoke=smoke,
             reuse=reuse,
+            shard=shard,
             wait=not no_wait,
         ),
     )
@@ -257,7 +280,7 @@ def label(
         with read(ledger, run) as reader:
             own = read_own_labels(reader, against, asked.labels) if against else None
             found = reader.ledger, reader.runs[0], talks(reader, asked)
-            setup = stack.enter_context(prepare_labelling(asked, file.parent, *found, moved=moved))
+            setup = stack.enter_context(prepare_labelling(asked, file.parent, *found))
         if plan:
             return _planned(plan_labelling(setup), format)
         _recorded(ledger, lambda: api.label(setup, ledger, moved=moved, reuse=reuse), format)
@@ -272,7 +295,7 @@ def solve(
     option: Annotated[list[str] | None, Option(metavar="TEXT", help="One per choice.")] = None,
     file: Annotated[Path | None, Option(metavar="QUESTIONS", help="One question a row.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Their answers, as JSONL.")] = None,
-    method: Annotated[str | None, Option(metavar="NAME", help="Default: sat.")] = None,
+    method: Annotated[str | None, Option(metavar="NAME", help="Or a member. Default: sat.")] = None,
     run: LearnedIn = None,
     overrides: Overrides = None,
     ledger: LedgerFile = None,
@@ -308,7 +331,7 @@ def serve(
     overrides: Overrides = None,
     ledger: LedgerFile = None,
 ) -> None:
-    """Serve a team through OpenAI's chat API. Each of its methods is a model."""
+    """Serve a team through OpenAI's protocol. Each method, and each member, is a model."""
     import replays
 
     how: dict[str, Any] = {"overrides": overrides or (), "learned_in": run, "ledger": ledger}
@@ -321,13 +344,18 @@ def replay(
     run: RunArgument = None,
     regrade: Annotated[bool, Option("--regrade", help="List grades that would change.")] = False,
     method: OwnMethods = None,
+    experiment: Annotated[
+        Path | None, Option(metavar="FILE", help="Run its code against the recorded replies.")
+    ] = None,
+    overrides: Overrides = None,
     ledger: LedgerFile = None,
     format: Formatted = Format.table,
 ) -> None:
     """Reconstruct a run offline, checking every request and decision."""
     import replays
 
-    outcome = replays.replay(run, ledger=ledger, regrade=regrade, methods=_by_name(method))
+    code: dict[str, Any] = {"experiment": experiment, "overrides": overrides or ()}
+    outcome = replays.replay(run, ledger=ledger, regrade=regrade, methods=_by_name(method), **code)
     _say(str(outcome), format)
     if regrade:
         _regraded(outcome, format)
@@ -493,7 +521,7 @@ def diff(
     first: Annotated[str, Argument(metavar="RUN[:METHOD]")],
     second: Annotated[str | None, Argument(metavar="[RUN[:METHOD]]")] = None,
     problems: Annotated[bool, Option("--problems", help="List those that changed.")] = False,
-    turns: Annotated[bool, Option("--turns", help="List where conversations parted.")] = False,
+    turns: Annotated[bool, Option("--turns", help="List where conversations diverged.")] = False,
     ledger: LedgerFile = None,
     format: Formatted = Format.table,
 ) -> None:
@@ -530,7 +558,9 @@ def sql(
 def report(
     run: RunArgument = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Default: report.html.")] = None,
-    figures: Annotated[Path | None, Option(metavar="DIR", help="Write the plots, as SVG.")] = None,
+    figures: Annotated[
+        Path | None, Option(metavar="DIR", help="Write the plots, as SVG and PDF.")
+    ] = None,
     max_mb: Annotated[float, Option(metavar="MB", help="Transcripts stop at this size.")] = 50,
     problem: Annotated[
         list[str] | None, Option(metavar="ID", help="Hold its transcripts, whatever the size.")
@@ -628,17 +658,20 @@ def export(
 
 @app.command("import")
 def import_(
-    file: Annotated[Path, Argument(metavar="FILE", help="A bundle, or another ledger.")],
+    files: Annotated[list[Path], Argument(metavar="FILE...", help="Bundles, or other ledgers.")],
     name: Annotated[str | None, Option("--as", metavar="NAME", help="Its name here.")] = None,
     ledger: LedgerFile = None,
 ) -> None:
-    """Add the runs of a bundle or of another ledger to this one."""
+    """Add the runs of bundles or of other ledgers to this one. Shards join into one sweep."""
     from ledger.merging import import_file
     from ledger.store import digests, ledger_file, reading
     from sat.totals import store_all_totals
 
+    if name and len(files) > 1:
+        raise BadInput("--as names one run or sweep. Import the files one at a time.")
     before = digests(ledger_file(ledger))
-    _say("\n".join(import_file(file, ledger, name)))
+    for file in files:
+        _say("\n".join(import_file(file, ledger, name)))
     store_all_totals(ledger)
     with reading(ledger) as book:
         _mention_edits([run for run in book.runs() if before.get(run.name) != run.digest])
@@ -734,9 +767,6 @@ def main() -> None:
     except (OSError, UnicodeError) as error:
         to_stderr(f"Error: {error}. Check the path, its permissions and encoding, and free space.")
         sys.exit(BadInput.exit_code)
-    finally:
-        if "replays" not in sys.modules:  # so no code of the user's has left a file to close
-            gc.freeze()  # collecting on the way out would take a fifth of a quick command's time
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 from ledger.appending import transaction
 from ledger.notes import note
-from ledger.store import FilePath, reading, writing
+from ledger.store import FilePath, Ledger, reading, writing
 
 
 def hide(file: FilePath | None, name: str, *, hidden: bool) -> list[str]:
@@ -14,3 +14,7 @@ def hide(file: FilePath | None, name: str, *, hidden: bool) -> list[str]:
         for run in runs:
             note(run, hidden=hidden)
     return [run.name for run in runs]
+
+
+def is_hidden(ledger: Ledger, name: str) -> bool:
+    return (run := ledger.find(name)) is not None and bool(ledger.notes()[run.id].hidden)

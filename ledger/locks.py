@@ -13,6 +13,8 @@ from pathlib import Path
 from ledger.errors import BadInput
 from ledger.texts import hash_of
 
+_SERVED = "`sat serve` holds the budget for questions to {!r}. Ask it, or stop it first."
+
 
 def writing_run(ledger: Path, name: str) -> AbstractContextManager[None]:
     """Become a run's only writer. The short wait outlasts a look by `is_being_written`."""
@@ -21,24 +23,23 @@ def writing_run(ledger: Path, name: str) -> AbstractContextManager[None]:
 
 
 @contextmanager
-def spending(
-    ledger: Path, budget: str, notify: Callable[[str], None], *, keep: bool = False
-) -> Iterator[None]:
-    """Take turns with the others that share a budget. Nobody waits for one that will `keep` it."""
-    turn, kept = (_lock_file(ledger, f"{what} {budget}") for what in ("budget", "server"))
-    served = f"`sat serve` holds the budget for questions to {budget!r}. Ask it, or stop it first."
+def spending(ledger: Path, budget: str, notify: Callable[[str], None]) -> Iterator[None]:
+    """One process at a time holds a shared budget's lock. Nobody waits for a server to end."""
     with ExitStack() as held:
         for tries in itertools.count():
-            if _is_held(kept):
-                raise BadInput(served)
+            if _is_held(_lock_file(ledger, f"server {budget}")):
+                raise BadInput(_SERVED.format(budget))
             with suppress(BadInput):
-                held.enter_context(_holding(turn, 0.5, ""))
+                held.enter_context(_holding(_lock_file(ledger, f"budget {budget}"), 0.5, ""))
                 break
             if not tries:
                 notify(f"Waiting for another process that is spending the budget of {budget!r}.")
-        if keep:
-            held.enter_context(_holding(kept, 5, served))
         yield
+
+
+def serving(ledger: Path, budget: str) -> AbstractContextManager[None]:
+    """Say that the process which is `spending` is a server, and holds the lock until it exits."""
+    return _holding(_lock_file(ledger, f"server {budget}"), 5, _SERVED.format(budget))
 
 
 def migrating(ledger: Path) -> AbstractContextManager[None]:

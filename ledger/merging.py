@@ -1,13 +1,13 @@
 """Adding the runs of another ledger, or of a bundle, to this one."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ledger import locks
 from ledger.appending import Chain, Entry, transaction
-from ledger.bundles import import_bundle
+from ledger.bundles import import_bundle, ledger_or_bundle, read_header
 from ledger.chain import verify
 from ledger.errors import BadInput
 from ledger.files import is_database
@@ -31,7 +31,7 @@ class Merged(NamedTuple):
 
 def import_file(file: Path, ledger: FilePath | None, name: str | None = None) -> list[str]:
     """Import a bundle or merge a ledger, and say what came of it."""
-    if not is_database(file):
+    if not is_database(file) and (name or not _adds_to_a_sweep(file, ledger)):
         header = import_bundle(file, ledger, name)
         return [f"Imported {header.subject}: digest {header.digest}."]
     if name is not None:
@@ -39,9 +39,17 @@ def import_file(file: Path, ledger: FilePath | None, name: str | None = None) ->
     return list(map(str, merge(file, ledger)))
 
 
+def _adds_to_a_sweep(bundle: Path, ledger: FilePath | None) -> bool:
+    """As a shard does, once another has been imported."""
+    header = read_header(bundle)
+    with suppress(BadInput), reading(ledger) as book:
+        return bool(header.cells) and header.name in book.sweeps()
+    return False
+
+
 def merge(file: Path, ledger: FilePath | None) -> list[Merged]:
     """Whole or not at all. A run that is here already gains only the events that it lacks."""
-    with reading(file) as source:
+    with ledger_or_bundle(file) as source:
         for run in source.runs():
             verify(run)
         with writing(ledger) as target, ExitStack() as held, transaction(target.db):

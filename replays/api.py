@@ -1,19 +1,22 @@
 """Run, fork and replay from Python. Each returns when it is done, inside a notebook too."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from ledger.bundles import ledger_or_bundle
-from ledger.store import FilePath, Ledger
+from ledger.store import FilePath, Ledger, ledger_file
 from ledger.sweeps import Sweep
 from replays.loop import finish
 from replays.outcomes import ReplayOutcome, RunOutcome
+from replays.recording.changes import replay_against
 from replays.recording.prepare import ExperimentSource, prepare_cells, read_cells
 from replays.recording.setup import OwnCode, Setup
 from replays.recording.smoke import prepare_smoke, worth_a_smoke_test
 from replays.replaying import replay_run
 from replays.reuse.edits import Edits
+from sat.experiment.sweeps import in_shard, parse_shard
 from sat.methods.own import load_method
 from sat.runs import chosen
 
@@ -26,6 +29,7 @@ def run(
     moved: bool = False,
     smoke: bool = False,
     reuse: bool = False,
+    shard: str | None = None,
     wait: bool = True,
     quiet: bool = False,
 ) -> RunOutcome:
@@ -35,10 +39,13 @@ def run(
     with `finished` false; the same call resumes it. Bad input raises `BadInput` before any call.
     With `reuse`, and always in a sweep, no reply that the ledger holds is bought again.
     Without `wait`, it stops short once batches are outstanding.
+    With a `shard` such as "2/4", it runs every fourth seed of a sweep, from the second.
     """
     from replays.recording.session import Session  # replay never needs its HTTP client
 
     cells, folder = read_cells(experiment, overrides)
+    if shard:
+        cells, ledger = in_shard(cells, parse_shard(shard)), ledger or shard_ledger(shard)
     if smoke:
         session = Session(ledger, quiet=quiet)
         for spec in worth_a_smoke_test(cells):
@@ -86,15 +93,21 @@ def replay(
     ledger: FilePath | None = None,
     regrade: bool = False,
     methods: Mapping[str, str] | None = None,
+    experiment: ExperimentSource | None = None,
+    overrides: Sequence[str] = (),
     digest: str | None = None,
 ) -> ReplayOutcome:
     """Verify a run or a sweep and reconstruct it offline, or raise `CheckFailed`.
 
     By default it is the latest experiment. `ledger` may also be a bundle. `methods` gives the code
     of any methods of your own, by name, as `FILE.py:FUNCTION`. `digest` is a published digest that
-    the run must have.
+    the run must have. With `experiment`, its methods, programs and graders run again against the
+    recorded replies, which needs no key.
     """
     with ledger_or_bundle(ledger) as book:
+        if experiment is not None:
+            cells, folder = read_cells(experiment, overrides)
+            return _replay_each(book, run, digest, partial(replay_against, cells, folder))
         return replay_in(book, run, methods or {}, regrade=regrade, digest=digest)
 
 
@@ -107,15 +120,28 @@ def replay_in(
     digest: str | None,
 ) -> ReplayOutcome:
     own = OwnCode({name: load_method(name, code, Path()) for name, code in methods.items()})
+    return _replay_each(ledger, run, digest, partial(replay_run, code=own, regrade=regrade))
 
+
+def _replay_each(
+    ledger: Ledger,
+    name: str | None,
+    digest: str | None,
+    one: Callable[..., Awaitable[ReplayOutcome]],
+) -> ReplayOutcome:
     async def work() -> ReplayOutcome:
-        if not isinstance(subject := chosen(ledger, run, hidden=True), Sweep):
-            return await replay_run(subject, own, regrade=regrade, digest=digest)
+        if not isinstance(subject := chosen(ledger, name, hidden=True), Sweep):
+            return await one(subject, digest=digest)
         subject.check_digest(digest)
-        cells = [await replay_run(cell, own, regrade=regrade) for cell in subject.runs]
-        return ReplayOutcome.of_sweep(subject, cells)
+        return ReplayOutcome.of_sweep(subject, [await one(cell) for cell in subject.runs])
 
     return finish(work())
+
+
+def shard_ledger(shard: str) -> Path:
+    """Such as `sat-shard-2-of-4.db`, beside the usual ledger."""
+    (number, shards), usual = parse_shard(shard), ledger_file(None)
+    return usual.with_stem(f"{usual.stem}-shard-{number}-of-{shards}")
 
 
 def label(setup: Setup, ledger: FilePath | None, *, moved: bool, reuse: bool) -> RunOutcome:

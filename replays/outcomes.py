@@ -6,10 +6,9 @@ from typing import Self
 
 from ledger.runs import Run
 from ledger.sweeps import Sweep
-from replays.recording.tally import Tally
 from sat.display import counted, dollars
 from sat.providers.traffic.budget import RAISE_THE_CAP
-from sat.runs import edit_notices
+from sat.totals import Totals
 
 MOST_REASONS = 5
 
@@ -30,12 +29,19 @@ class RunOutcome:
     known_usd: float = 0.0  # the cost of those calls whose cost is known
 
     @classmethod
-    def of(cls, run: Run, tally: Tally, reasons: list[str], *, interrupted: bool = False) -> Self:
-        cost_usd = None if tally.unknown_cost_calls else tally.cost_usd
-        totals = tally.calls.total(), tally.reused, cost_usd
-        notices = tuple(edit_notices(run))
-        stop = tuple(reasons), interrupted
-        return cls(run.name, run.digest, *totals, *stop, notices=notices, known_usd=tally.cost_usd)
+    def of(
+        cls, run: Run, totals: Totals, reasons: Sequence[str], *, interrupted: bool = False
+    ) -> Self:
+        return cls(
+            run.name,
+            run.digest,
+            totals.calls,
+            totals.reused_calls,
+            None if totals.unknown_cost_calls else totals.cost_usd,
+            tuple(reasons),
+            interrupted,
+            known_usd=totals.cost_usd,
+        )
 
     @classmethod
     def of_sweep(cls, sweep: Sweep, cells: Sequence["RunOutcome"]) -> Self:

@@ -1,36 +1,83 @@
-"""A replay that also grades everything again, and holds the stored requests to those made."""
+"""Replays that do some of the recorded work again, to see whether it comes out the same."""
 
 from array import array
 from collections.abc import Iterable
 
 from ledger.texts import Text, hash_of
-from replays.engine import Source
+from replays.engine import Engine, Source
+from replays.engine.journal import Journal
+from replays.engine.live import LiveStep
 from replays.engine.playback import Playback
+from replays.engine.scheduling import Scheduler
 from replays.outcomes import GradeChange
 from sat.core.events import AnswerExtracted, AnswersGrouped, Graded, RequestSent
 from sat.core.messages import Message
-from sat.core.pending import Faulted
-from sat.core.steps import Effect, Event, Outcome, R
-from sat.effects.ask import Ask, stored_messages
+from sat.core.pending import Faulted, Pending
+from sat.core.steps import Effect, Event, Outcome, R, Services
+from sat.effects.ask import Ask, compare, stored_messages
 from sat.effects.grading import Extract, Group, RunGrader, Score
 from sat.grading.algebra import GraderUnavailable
 from sat.grading.graders import Graders
 
+_NOT_ASKED = -1
 
-class Regrading(Source):
-    """The method goes on with what was recorded, whatever today's graders think."""
+
+class Redoing(Source):
+    """It finds nothing at hand, so that every effect comes to its `make`."""
 
     def __init__(self, playback: Playback, graders: Graders) -> None:
         self._playback, self._graders = playback, graders
+
+    def note(self, path: str, event: Event) -> bool:
+        return self._playback.note(path, event)
+
+    def had(self, path: str) -> bool:
+        return self._playback.had(path)
+
+    def recall(self, path: str) -> Text | None:
+        return self._playback.recall(path)
+
+
+class Rerunning(Redoing):
+    """Runs each program again. Its calls, and all other steps, come from `source`."""
+
+    def __init__(self, source: Source, playback: Playback, graders: Graders) -> None:
+        super().__init__(playback, graders)
+        self._source = Engine([source], Scheduler())
+
+    async def make(self, path: str, effect: Effect[R]) -> Outcome[R]:
+        recorded = await self._source.perform(path, effect)
+        if effect.encloses:
+            try:
+                now = await effect.perform(LiveStep(path, Journal(), Services(None, self._graders)))
+            except Pending as failure:
+                raise self._playback.diverged(path, str(failure)) from None
+            if now.texts != recorded.texts:
+                outputs = ([Message("assistant", (*each.texts,))] for each in (recorded, now))
+                raise self._playback.diverged(path, f"its output differs.\n{compare(*outputs)}")
+        return recorded
+
+
+class Regrading(Redoing):
+    """The method goes on with what was recorded, whatever today's graders think.
+
+    It also holds the stored requests to those that the method makes.
+    """
+
+    def __init__(self, playback: Playback, graders: Graders) -> None:
+        super().__init__(playback, graders)
         self.changes: dict[str, GradeChange] = {}
         self._reread: dict[str, str | None] = {}  # by turn, where today's answer differs
         self._asked = array("q", [0]) * (playback.run.head.seq + 1)  # by the reply's seq
 
     async def make(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
         recorded = self._playback.find(path, effect)
+        if effect.encloses:  # the calls of a program that is not run are never asked
+            for row in self._playback.run.outcomes_under(effect.encloses):
+                self._asked[row.seq] = _NOT_ASKED
         match effect, recorded and recorded.event:
-            case Ask() as ask, _ if row := self._playback.run.outcome(path):
-                self._asked[row.seq] = _checksum(ask.request.messages)
+            case Ask() as ask, _ if reply := self._playback.run.outcome(path):
+                self._asked[reply.seq] = _checksum(ask.request.messages)
             case Extract() as extract, AnswerExtracted(answer=old):
                 if (new := extract.answer(self._graders)) != old:
                     self._reread[extract.turn] = new
@@ -45,22 +92,13 @@ class Regrading(Source):
                     self.changes[path] = GradeChange(path, problem.gold, before, None, now, None)
         return recorded
 
-    def note(self, path: str, event: Event) -> bool:
-        return self._playback.note(path, event)
-
-    def had(self, path: str) -> bool:
-        return self._playback.had(path)
-
-    def recall(self, path: str) -> Text | None:
-        return self._playback.recall(path)
-
     def check_requests(self) -> None:
         run = self._playback.run
         for row, sent in self._playback.history.events(RequestSent):
             reply = run.outcome(row.path)
-            if reply and self._asked[reply.seq] != _checksum(
-                stored_messages(sent, run.contents(row))
-            ):
+            if not reply or (asked := self._asked[reply.seq]) == _NOT_ASKED:
+                continue
+            if asked != _checksum(stored_messages(sent, run.contents(row))):
                 raise self._playback.diverged(
                     row.path, "the stored request is not the one that was answered."
                 )

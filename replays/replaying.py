@@ -13,9 +13,10 @@ from replays.engine.scheduling import Scheduler
 from replays.outcomes import ReplayOutcome
 from replays.recording.record import Recording
 from replays.recording.setup import OwnCode
-from replays.regrading import Regrading
+from replays.regrading import Regrading, Rerunning
 from sat.core.events import EVENTS, RunFinished
 from sat.core.pending import Pending
+from sat.experiment.environment import protect_keys
 from sat.experiment.spec import Command
 from sat.grading.graders import Graders
 from sat.methods import Method, Task, Turn
@@ -28,15 +29,18 @@ async def replay_run(
     *,
     regrade: bool,
     digest: str | None = None,
+    same_code: bool = False,
+    rerun: bool = False,
 ) -> ReplayOutcome:
+    """With `same_code`, no step or tool may have been edited. With `rerun`, programs run again."""
     run = Verifying(run, digest)
     if code.revisions:  # the user's code may act on what it is given
         run.finish()
     try:
-        playback, regrading = await _play(Recording(run), code, regrade=regrade)
+        playback, regrading = await _play(Recording(run), code, regrade, same_code, rerun)
     finally:  # where the record is at fault, that is the cause to name
         verified = run.finish()
-        counts = _check_kinds(Recording(run), verified)
+        counts = _check_kinds(recording := Recording(run), verified)
     playback.check_all_used(sum(n for type, n in counts.items() if EVENTS[type].outcome))
     if regrading:
         regrading.check_requests()
@@ -47,15 +51,16 @@ async def replay_run(
         counts["ReplyReceived"],
         is_finished(run.head),
         tuple(regrading.changes.values()) if regrading else (),
-        notices=tuple(edit_notices(run)),
+        notices=(*edit_notices(run), *([] if rerun else _programs_not_run(recording))),
     )
 
 
 async def _play(
     recording: Recording,
     code: OwnCode,
-    *,
     regrade: bool,
+    same_code: bool,
+    rerun: bool,
 ) -> tuple[Playback, Regrading | None]:
     run = recording.run
     if recording.grows:
@@ -65,21 +70,35 @@ async def _play(
         }
         code = replace(code, methods=tolerant)
     setup = recording.setup(code)
+    protect_keys(recording.last_session.experiment)
     for name, own in setup.experiment.used_methods.items():
         if name not in code.methods and not isinstance(own, Command):
             raise BadInput(
                 f"Run {run.name!r} uses the method {name!r}, whose code a ledger never holds. "
-                f"If you have it and trust it, add --method {name}=FILE.py:FUNCTION. "
+                f"If you have it and trust it, add --method {name}=FILE.py:FUNCTION, or "
+                "--experiment FILE. "
                 "The chain verifies, and queries work without it."
             )
-    playback = Playback(recording.history, complete=run.head.type == "RunFinished")
+    complete = run.head.type == "RunFinished"
+    playback = Playback(recording.history, complete=complete, same_code=same_code)
     async with Graders() as graders:
         regrading = Regrading(playback, graders) if regrade else None
-        engine = Engine([regrading or playback], Scheduler())
+        source = regrading or playback
+        engine = Engine([Rerunning(source, playback, graders) if rerun else source], Scheduler())
         with suppress(Pending):
             await setup.program.run(setup.team(engine))
             engine.note("finish", RunFinished())
     return playback, regrading
+
+
+def _programs_not_run(recording: Recording) -> list[str]:
+    methods = recording.experiment(recording.started).used_methods
+    return [
+        f"The output of the program {name!r} was taken as recorded. To run the program again, "
+        "against the recorded replies, add --experiment FILE."
+        for name, own in methods.items()
+        if isinstance(own, Command)
+    ]
 
 
 def _pending_on_error(method: Method) -> Method:

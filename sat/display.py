@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TextIO
 
+from sat.core.secrets import scrub
+
 # Control codes, and the marks that reorder what follows them.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -23,7 +25,7 @@ def to_stderr(message: str) -> None:
 
 def tell(message: str, stream: TextIO) -> None:
     with whoever_listens(stream):
-        print(printable(message), file=stream)
+        print(printable(scrub(message)), file=stream)
 
 
 @contextmanager

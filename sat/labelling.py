@@ -16,7 +16,7 @@ from sat.core.messages import Parts
 from sat.core.places import Place
 from sat.core.settings import Settings
 from sat.estimates.calls import STRUCTURED, Demand, exactly
-from sat.experiment.environment import supply_variables
+from sat.experiment.environment import refuse_keys, supply_variables
 from sat.experiment.files import override, read_toml, validate
 from sat.experiment.spec import Count, Experiment, Name
 from sat.problems.problem import Problem
@@ -82,6 +82,7 @@ def read_label_file(file: Path, overrides: Sequence[str]) -> LabelFile:
             "example, --set model.provider=ollama --set model.model=NAME."
         )
     supply_variables(file.parent)
+    refuse_keys(table, str(file))
     return validate(LabelFile, table, str(file))
 
 

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from ledger.errors import BadInput
 from ledger.texts import hash_of
 from sat.core.events import QuestionAsked
+from sat.core.messages import Image, Message
 from sat.core.places import QUESTIONS, problem_path
 from sat.experiment.spec import Experiment
 from sat.problems.problem import LETTERS, AnswerFormat, Problem, format_for
@@ -24,8 +26,24 @@ def wants_open_responses(experiment: Experiment) -> bool:
 
 
 def question(text: str, options: Sequence[str] = (), *, is_open: bool) -> Problem:
-    """It is named for its words, so the same question is always the same problem."""
-    content = "\n".join([text := text.strip(), *options])
+    return as_question(Problem("", "", text, None, "auto", tuple(options)), is_open=is_open)
+
+
+def question_from(messages: Sequence[Message], *, is_open: bool) -> Problem:
+    """A client's conversation. Instructions hold for all of it, wherever they stand."""
+    said = [each for each in messages if each.text.strip() or _pictures(each)]
+    system = "\n\n".join(each.text for each in said if each.role == "system")
+    *earlier, last = [each for each in said if each.role != "system"] or [Message("system", ())]
+    if last.role != "user" or not last.text.strip():
+        raise BadInput("The conversation must end with a message from the user that has some text.")
+    asked = Problem("", "", last.text, None, "auto", images=_pictures(last), system=system or None)
+    return as_question(replace(asked, earlier=tuple(earlier)), is_open=is_open)
+
+
+def as_question(problem: Problem, *, is_open: bool) -> Problem:
+    """It is named for what it asks, so the same question is always the same problem."""
+    text, options = problem.text.strip(), problem.options
+    content = "\n".join([text, *options, *(message.text for message in problem.context)])
     if not text:
         raise BadInput("The question is empty. Give it some text.")
     if len(options) == 1 or len(options) > len(LETTERS):
@@ -34,14 +52,19 @@ def question(text: str, options: Sequence[str] = (), *, is_open: bool) -> Proble
         raise BadInput(f"The question holds {found[0]!a}, which is not text. Remove it.")
     if (size := len(content.encode())) > MAX_PROBLEM_BYTES:
         raise BadInput(f"The question takes {size:,} bytes, and the limit is 1 MB. Shorten it.")
-    id = "q-" + hash_of("\0".join([text, *options]).encode())[:8].hex()
+    further = [problem.asked] if problem.images or problem.context else []
+    id = "q-" + hash_of("\0".join([text, *options, *further]).encode())[:8].hex()
     grader = "choice" if options else "auto"
     ending: AnswerFormat = "open" if is_open and not options else format_for(grader, options)
-    return Problem(QUESTIONS, id, text, None, grader, tuple(options), answer_format=ending)
+    asked = Problem(QUESTIONS, id, text, None, grader, options, answer_format=ending)
+    return replace(asked, images=problem.images, system=problem.system, earlier=problem.earlier)
+
+
+def _pictures(message: Message) -> tuple[Image, ...]:
+    return tuple(part for part in message.parts if isinstance(part, Image))
 
 
 def as_one_text(messages: Sequence[tuple[str, str]], prompts: Prompts) -> str:
-    """A conversation, by role and text, as a problem that every member and the judge can read."""
     if len(messages) == 1:
         return messages[0][1]
     *earlier, last = (prompts.text(f"from_{role}", text=text) for role, text in messages)

@@ -5,9 +5,8 @@ A step's outcome comes from the first source in a list that has one:
     replay            [Playback]
     run, resume       [Playback, Live]
     fork              [Playback, Lender, Live]
-    sweep             [Playback, Lender, SharedLive, Live], for each cell
+    sweep, serve      [Playback, Lender, SharedPurchase], which shares Live between the runs
     --offline         the same, but Live can call no model
-    plan --from       [Lender, Live], offline, with a journal that keeps nothing
 """
 
 from collections.abc import Sequence

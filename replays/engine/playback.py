@@ -11,27 +11,46 @@ from replays.engine.journal import LedgerJournal
 from sat.core.codec import decode, entry
 from sat.core.steps import Effect, Event, Outcome, R, Remark
 
+RESTORE_OR_FORK = (
+    "Restore the code that recorded it, or carry the change into a new run with `sat fork`."
+)
+
 
 class Playback(Source):
-    """A `complete` record may lack nothing. One that is growing has a `journal`."""
+    """A `complete` record may lack nothing. One that is growing has a `journal`.
+
+    With `same_code`, what users' code returned is refused if that code has been revised since.
+    """
 
     def __init__(
-        self, history: History, *, complete: bool = False, journal: LedgerJournal | None = None
+        self,
+        history: History,
+        *,
+        complete: bool = False,
+        same_code: bool = True,
+        journal: LedgerJournal | None = None,
     ) -> None:
         self.history, self.run = history, history.run
-        self._complete = complete
+        self._complete, self._same_code = complete, same_code
         self._unsaved = journal.unsaved if journal else {}
         self._used = bytearray(self.run.head.seq + 1)  # by seq: a byte an event keeps memory flat
+        self._last_enclosing: str | None = None  # its outcome shows that no step below is missing
 
     def find(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
+        for enclosed in self.run.outcomes_under(effect.encloses) if effect.encloses else ():
+            self._use(enclosed)
+        if effect.among and self._is_complete_under(effect.among) and not self.run.outcome(path):
+            others = self.run.outcomes_under(effect.among)
+            raise self.diverged(path, effect.difference(self._remarks(*others)))
         if (row := self._recorded(path, effect.result)) is None:
             return Outcome(*self._unsaved[path]) if path in self._unsaved else None
+        self._last_enclosing = effect.encloses or self._last_enclosing
         event = decode(row, effect.result)
         if not effect.fits(event):
             raise self.diverged(path, effect.difference(self._remarks(row)))
-        if effect.encloses:
-            for enclosed in self.run.outcomes_under(effect.encloses):
-                self._use(enclosed)
+        revision = getattr(event, "revision", None)
+        if self._same_code and revision and effect.revision not in (None, revision):
+            raise self.diverged(path, "the code that gave its result has been edited since.")
         texts = self.run.texts(row)
         return Outcome(event.restored(self.run) if texts else event, texts)
 
@@ -65,8 +84,7 @@ class Playback(Source):
 
     def diverged(self, path: str, difference: str) -> CheckFailed:
         return CheckFailed(
-            f"Run {self.run.name!r} diverged at {path}: {difference}\n"
-            "Restore the code that recorded it, or carry the change into a new run with `sat fork`."
+            f"Run {self.run.name!r} diverged at {path}: {difference}\n{RESTORE_OR_FORK}"
         )
 
     def _recorded(self, path: str, kind: type[Event]) -> Row | None:
@@ -77,12 +95,16 @@ class Playback(Source):
             self._use(row)
         return row
 
+    def _is_complete_under(self, path: str) -> bool:
+        return self._complete or path.startswith(f"{self._last_enclosing}/")
+
     def _use(self, row: Row) -> None:
         if row.seq < len(self._used):
             self._used[row.seq] = 1
 
-    def _remarks(self, outcome: Row) -> Iterator[tuple[Remark, Sequence[Content]]]:
+    def _remarks(self, *outcomes: Row) -> Iterator[tuple[Remark, Sequence[Content]]]:
         """This reads the whole run, so it is only for explaining a divergence."""
+        paths = {outcome.path for outcome in outcomes}
         for row, remark in self.history.events(*Remark.__subclasses__()):
-            if row.path == outcome.path:
+            if row.path in paths:
                 yield remark, self.run.contents(row)

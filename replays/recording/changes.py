@@ -1,69 +1,121 @@
-"""Whether a run is being resumed with the experiment that it was started from."""
+"""Whether a run may go on with the experiment, and the code, as they are now."""
 
-from collections.abc import Container, Iterator, Sequence
-from dataclasses import fields, replace
-from itertools import islice, zip_longest
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
 
-from ledger.errors import BadInput
-from replays.outcomes import GradeChange
+from ledger.errors import BadInput, CheckFailed
+from ledger.runs import Run
+from replays.engine.playback import RESTORE_OR_FORK
+from replays.outcomes import GradeChange, ReplayOutcome
+from replays.recording.prepare import load_code, read_bank, read_prompts
+from replays.recording.record import Recording, design_of
 from replays.recording.setup import Setup
+from replays.recording.wording import keeping_wording
+from replays.replaying import replay_run
+from sat.core.sameness import Design, Difference
+from sat.core.settings import ADDRESS, REPLIES, SCORES
 from sat.display import counted
-from sat.experiment.changes import changed_settings, result_settings
-from sat.problems.problem import Problem
+from sat.experiment.spec import Experiment
+from sat.experiment.sweeps import Cells
+from sat.grading.revision import built_in_revision
 
 MOST_SHOWN = 8
+# What a release's rules for reading files decide about a problem. Its text and gold are the file's.
+FROM_THE_RULES = ("options of", "context of", "other_golds of", "group of", "split of")
 
 
-def check_unchanged(name: str, before: Setup, after: Setup, *, moved: bool, fork: str) -> None:
-    if changes := list(islice(_changes(before, after, moved=moved), MOST_SHOWN)):
-        lines = [f"Run {name!r} was started from a different experiment:"]
-        lines += [f"  {change}" for change in changes]
-        if all(".base_url: " in change or ".query." in change for change in changes):
-            lines.append("If the same server only moved, add --moved.")
-        lines += ["Undo the change, or pay only for what changed with:", f"  {fork}"]
-        raise BadInput("\n".join(lines))
-
-
-def check_grades(name: str, changes: Sequence[GradeChange], *, fork: str) -> None:
-    """A run never mixes two graders' opinions."""
-    if changes:
-        raise BadInput(
-            f"Today's graders would change {counted(len(changes), 'grade')} of run {name!r}, such "
-            f"as that of {changes[0].path}. To go on, with every reply graded anew:\n  {fork}"
+def check_settings(
+    recording: Recording, now: Setup, *, moved: bool, advice: str, notify: Callable[[str], None]
+) -> None:
+    """Code is not compared here. It may change, so long as `check_code` finds no difference."""
+    before, after = Design.of(recording.run), design_of(now, resuming=recording)
+    changes = [
+        change
+        for change in before.setting_differences(after)
+        if not (change.is_of_code or (moved and change.decides is ADDRESS))
+    ]
+    reread = list(before.problem_differences(after))
+    if recording.started.read_by_earlier_rules and _only_the_rules_changed(before, after, reread):
+        notify(
+            f"An earlier release read the problems of run {recording.run.name!r} differently. The "
+            "run keeps the problems that it recorded. To read them anew, fork it."
         )
+    else:
+        changes += reread
+    if changes:
+        lines = [f"Run {recording.run.name!r} was started from a different experiment:"]
+        lines += [f"  {change}" for change in islice(changes, MOST_SHOWN)]
+        if all(change.decides is ADDRESS for change in changes):
+            lines.append("If the same server only moved, add --moved.")
+        raise BadInput("\n".join([*lines, f"Undo the change, or {advice}"]))
 
 
-def _changes(before: Setup, after: Setup, *, moved: bool) -> Iterator[str]:
-    for key, old, new in changed_settings(
-        *(result_settings(setup.experiment, moved=moved) for setup in (before, after))
-    ):
-        yield f"{key}: {old} → {new}"
-    if before.bank != after.bank:
-        yield "evaluate.bank: its contents changed"
-    for name, template in after.prompts.items():
-        if before.prompts.get(name, template) != template:
-            yield f"prompts.{name}: its text changed"
-    graders = {benchmark.name: benchmark.grader for benchmark in before.experiment.benchmarks}
-    regraded = {b.name for b in after.experiment.benchmarks if b.grader != graders.get(b.name)}
-    for split, old_problems, new_problems in (
-        ("training", before.problems.train, after.problems.train),
-        ("test", before.problems.test(), after.problems.test()),
-    ):
-        pairs = zip_longest(old_problems, new_problems)
-        if pair := next((pair for pair in pairs if _differ(*pair, regraded)), None):
-            yield f"{split} problems: {_problem_change(*pair)}"
+async def check_code(recording: Recording, now: Setup, *, goes_on: bool, advice: str) -> None:
+    """Replay the run with today's code. A run never mixes two revisions that disagree.
+
+    The built-in graders are checked only if the run, or another in its sweep, `goes_on`.
+    """
+    run, last = recording.run, recording.last_session
+    revised = [key for key, new in now.code.revisions.items() if last.revisions.get(key) != new]
+    regrade = any(key.startswith("graders.") for key in revised) or (
+        goes_on and last.versions.get("graders") != built_in_revision()
+    )
+    if not (regrade or revised or now.code.methods):  # a method may read files of its own
+        return
+    try:
+        replayed = await replay_run(run, now.code, regrade=regrade, same_code=True)
+    except CheckFailed as failure:
+        what = str(failure).removesuffix(f"\n{RESTORE_OR_FORK}")
+        raise BadInput(f"{what}\nYour code has changed. Undo the change, or {advice}") from None
+    if changes := replayed.grade_changes:
+        raise BadInput(f"{_would_change(run, changes)} Undo the change, or {advice}")
 
 
-def _differ(old: Problem | None, new: Problem | None, regraded: Container[str]) -> bool:
-    """Which grader is inferred may change with a release, and the recorded one then stands."""
-    if old and new and new.benchmark not in regraded:
-        new = replace(new, grader=old.grader)
-    return old != new
+async def replay_against(
+    cells: Cells, folder: Path, run: Run, digest: str | None = None
+) -> ReplayOutcome:
+    """A regression test: the user's settings and code must lead to just what was recorded.
+
+    The problems and the tools' results are taken from the record.
+    """
+    recording, before = Recording(run), Design.of(run)
+
+    def differences(experiment: Experiment) -> list[Difference]:
+        recorded = recording.latest()
+        prompts, bank = read_prompts(experiment, folder), read_bank(experiment, folder)
+        now = replace(recorded, experiment=experiment, prompts=prompts, bank=bank)
+        after = design_of(keeping_wording(recorded, now), resuming=recording)
+        return [
+            each
+            for each in before.setting_differences(after, (REPLIES, SCORES))
+            if not each.is_of_code
+        ]
+
+    changes, experiment = min(
+        ((differences(e), e) for _, e in cells), key=lambda pair: len(pair[0])
+    )
+    if changes:
+        lines = "".join(f"\n  {change}" for change in changes[:MOST_SHOWN])
+        raise CheckFailed(f"Run {run.name!r} was recorded with other settings:{lines}")
+    without_tools = tuple(member.model_copy(update={"tools": ()}) for member in experiment.team)
+    with load_code(experiment.model_copy(update={"team": without_tools}), folder) as code:
+        replayed = await replay_run(
+            run, code, regrade=bool(code.graders), digest=digest, rerun=True
+        )
+    if changed := replayed.grade_changes:
+        raise CheckFailed(_would_change(run, changed))
+    return replayed
 
 
-def _problem_change(old: Problem | None, new: Problem | None) -> str:
-    if old and new and (old.benchmark, old.id) == (new.benchmark, new.id):
-        field = next(f.name for f in fields(old) if getattr(old, f.name) != getattr(new, f.name))
-        return f"the {field} of {old.id!r} in {old.benchmark} changed"
-    was, now = (f"{p.id!r} of {p.benchmark}" if p else "nothing" for p in (old, new))
-    return f"the set or its order changed (first difference: {was} → {now})"
+def _would_change(run: Run, changes: Sequence[GradeChange]) -> str:
+    return (
+        f"Today's graders would change {counted(len(changes), 'grade')} of run {run.name!r}, "
+        f"such as that of {changes[0].path}."
+    )
+
+
+def _only_the_rules_changed(before: Design, after: Design, changes: Sequence[Difference]) -> bool:
+    same_files = before.experiment.benchmarks == after.experiment.benchmarks
+    return same_files and any(change.key.startswith(FROM_THE_RULES) for change in changes)

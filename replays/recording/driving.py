@@ -1,36 +1,29 @@
 """Running the method on a live engine, until it finishes or something stops it."""
 
 import asyncio
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 
 from ledger.errors import SatError
 from replays.batches import Batching
-from replays.batches.reach import Reach
-from replays.engine import Engine, Source
-from replays.engine.journal import LedgerJournal
-from replays.engine.live import Live
-from replays.engine.playback import Playback
-from replays.engine.scheduling import Brake, ConcurrentScheduler
+from replays.batches.queueing import BatchQueue
+from replays.batches.affordable import AffordableProblems
+from replays.engine.scheduling import Brake
 from replays.loop import INTERRUPTED
 from replays.outcomes import MOST_REASONS
 from replays.recording.jobs import Job
+from replays.recording.live_run import LiveRun
 from replays.recording.progress import Progress
-from replays.recording.record import Recording
-from replays.reuse.edits import Editor
-from replays.reuse.lending import Lender, SharedLive
 from replays.reuse.library import Library
-from sat.core.events import ReplyReceived, ReplyUnusable, RunFinished, RunStopped
+from sat.core.events import ReplyReceived, ReplyUnusable, RunFinished, StepTaken
 from sat.core.pending import Pending
 from sat.core.places import LEARNING, Stage
 from sat.core.steps import Event, Services
 from sat.providers.health import substitution
 
-FEWEST_TO_SPOIL = 20  # replies of one kind, by one model
+FEWEST_TO_JUDGE = 20  # replies of one kind, by one model
 RUNS_AT_ONCE = 8  # of a sweep
 _REPLIES = (ReplyReceived, ReplyUnusable)
 
@@ -47,41 +40,27 @@ class Driver(Brake):
         notify: Callable[[str], None],
     ) -> None:
         assert job.run
-        recording, setup, tally = Recording(job.run), job.setup, job.tally
-        services = services._replace(routes=job.routes)
-        self._job, self._setup, self.tally, self._notify = job, setup, tally, notify
+        self._job, self._setup, self.monitor, self._notify = job, job.setup, job.monitor, notify
         self.ended = False
         self._dispatcher = services.dispatcher
         self._halted: str | None = None
-        self._spoiled = False
-        self._journal = journal = LedgerJournal(recording.run, self._hear)
-        self._live = Live(journal, services)
+        self._too_many_unusable = False
         self._company: Sequence[Driver] = [self]  # those that are spending from the same budget
-        sources: list[Source] = [Playback(recording.history, journal=journal)]
-        if (edits := recording.edits).texts:
-            sources.append(Editor(edits.texts, journal))
-        self._lender = None
-        if library:
-            models = setup.experiment.all_models
-            self._lender = Lender(models, job.inheritance, library, journal, services, edits.redoes)
-            sources.append(self._lender)
-        self._queue = None
-        if batching and self._dispatcher:
-            problems = sum(recording.test_sizes.values()) * setup.experiment.evaluate.repeats
-            reach = Reach(
-                self._dispatcher.budget, tally, self.expected_calls, problems, batching.runs
-            )
-            self._queue = batching.join(setup, recording.history, journal, reach)
-            sources.append(self._queue)
-        if library and setup.cell:
-            sources.append(SharedLive(recording.run, sources[:], self._live, journal, library))
-        engine = Engine(
-            [*sources, self._live], ConcurrentScheduler(setup.experiment.concurrency, self)
+        self._run = LiveRun(
+            job.run, job.setup.code, services._replace(routes=job.routes), self._hear
         )
-        # The method reads the ledger alone, exactly as a replay will.
-        recorded = recording.setup(setup.code)
-        self._program, self._new_team = recorded.program, partial(recorded.team, engine)
-        self._team = self._new_team()
+        self._queue = self._join(batching) if batching else None
+        self._new_team = self._run.open_engine(self, library, job.inheritance, self._queue)
+        self._team, self._program = self._new_team(), self._run.setup.program
+
+    def _join(self, batching: Batching) -> BatchQueue:
+        assert self._dispatcher
+        recording, totals = self._run.recording, self.monitor.totals
+        problems = sum(recording.test_sizes.values()) * self._setup.experiment.evaluate.repeats
+        reach = AffordableProblems(
+            self._dispatcher.budget, totals, self.expected_calls, problems, batching.runs
+        )
+        return batching.join(self._setup, recording.history, self._run.journal, reach)
 
     @property
     def stopped(self) -> str | None:
@@ -109,64 +88,71 @@ class Driver(Brake):
             raise
         finally:
             company.remove(self)
-            self._journal.appender.flush()
+            self._run.journal.appender.flush()
 
     def end_at(self, obstacle: str) -> None:
         """Stop short, since a wave cannot be completed now."""
         self._end([obstacle, *self._hindrances()])
-        self._journal.appender.flush()
 
     def _end(self, reasons: list[str]) -> None:
         self.ended, self._job.reasons = True, reasons[:MOST_REASONS]
         if reasons:
-            self._journal.write("run", RunStopped(reasons=self._job.reasons, at=int(time.time())))
+            self._run.stop(self._job.reasons)
         else:
-            self._journal.write("finish", RunFinished())
+            self._run.journal.write("finish", RunFinished())
 
     async def _go_as_far_as_possible(self) -> list[str]:
-        if reasons := self._spoilage(FEWEST_TO_SPOIL):
+        """Gives the reasons why the run is not finished."""
+        if reasons := self._unusable(FEWEST_TO_JUDGE):
             return reasons
-        if self._lender:
-            self._lender.hindrances.clear()  # the other run may have collected its batches since
+        if self._run.lender:
+            self._run.lender.hindrances.clear()  # the other run may have collected its batches
         try:
             self._team = self._new_team()
             await self._program.run(self._team)
         except Pending as pending:
             reasons = [*filter(None, [self.stopped]), *self._hindrances()] or [str(pending)]
-        spoiled = self._spoilage(1 if self._setup.kind == "smoke" else FEWEST_TO_SPOIL)
-        return [*reasons, *([] if self._spoiled and reasons else spoiled)]
+        if self._too_many_unusable and reasons:
+            return reasons
+        return [*reasons, *self._unusable(1 if self._setup.kind == "smoke" else FEWEST_TO_JUDGE)]
 
     def _hindrances(self) -> list[str]:
-        sources = self._live, self._queue, self._lender
+        sources = self._run.live, self._queue, self._run.lender
         causes = {why: path for each in sources if each for why, path in each.hindrances.items()}
         return [
             f"{why} First held up: {path}" for why, path in causes.items() if why != self.stopped
         ]
 
     def _hear(self, path: str, event: Event) -> None:
-        self.tally.count(path, event)
-        if self.tally.unusable and type(event) in _REPLIES and not self.stopped:
-            for reason in self._spoilage(FEWEST_TO_SPOIL):
-                self._spoiled = True
+        self.monitor.hear(path, event)
+        if self.monitor.unusable and type(event) in _REPLIES and not self.stopped:
+            for reason in self._unusable(FEWEST_TO_JUDGE):
+                self._too_many_unusable = True
                 self.stop(reason)
         if type(event) is ReplyReceived and event.served_by:
             self._check_server(event.member, event.served_by)
+        elif type(event) is StepTaken and event.revision is None:
+            self._notify(
+                f"The parent did not record which code its step {event.name!r} ran, and its "
+                "results are reused as they are. If you have edited that code, fork again with "
+                "--redo '*/step'."
+            )
 
     def _check_server(self, member: str, served_by: str) -> None:
-        if self.tally.served[member, served_by] == 1:
+        if self.monitor.served[member, served_by] == 1:
             asked = self._setup.experiment.all_models[member].model
             if warning := substitution(member, asked, served_by):
                 self._notify(f"Warning: {warning}.")
 
-    def _spoilage(self, fewest: int) -> list[str]:
-        return list(self.tally.spoilage(self._setup.experiment.max_unusable, fewest))
+    def _unusable(self, fewest: int) -> list[str]:
+        return list(self.monitor.too_many_unusable(self._setup.experiment.max_unusable, fewest))
 
     def expected_calls(self) -> Counter[Stage]:
         totals: Counter[Stage] = Counter()
-        for demand in self._setup.program.estimate(bank := self._team.frozen_bank):
+        for demand in self._program.estimate(bank := self._team.frozen_bank):
             totals[demand.stage] += round(demand.calls.likely)
         for stage in LEARNING if bank is not None else ():
-            totals[stage] = self.tally.calls[stage]
+            totals[stage] = self.monitor.totals.calls_by_stage[stage]
         return totals
 
 
@@ -192,7 +178,7 @@ async def drive(
     if signalled.done():  # the callback would come only after the first calls had begun
         stop(INTERRUPTED)
     progress = Progress(
-        [driver.tally for driver in drivers],
+        [driver.monitor for driver in drivers],
         lambda: sum((driver.expected_calls() for driver in drivers), Counter()),
     )
     display = asyncio.create_task(asyncio.sleep(0) if quiet else progress.show())

@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
-from ledger.errors import BadInput
 from ledger.runs import Run
 from ledger.store import Ledger, unused_name
 from replays.recording.prepare import read_prompts
@@ -16,7 +15,6 @@ from replays.recording.record import Recording
 from replays.recording.setup import Setup
 from sat.core.events import Cited, Labelling
 from sat.display import to_stderr
-from sat.experiment.changes import changed_settings, result_settings
 from sat.labelling import LabelFile, Reading, Talk, Transcript
 from sat.problems.problem import NoProblems
 from sat.prompts import Prompts
@@ -32,8 +30,6 @@ def prepare_labelling(
     ledger: Ledger,
     source: Run,
     talks: Iterable[Talk],
-    *,
-    moved: bool,
 ) -> Iterator[Setup]:
     """The setup outlives `ledger`. A labelling that exists keeps the conversations that it has."""
     begun = next((r for r, of in labellings(ledger, source) if of["name"] == file.name), None)
@@ -56,8 +52,6 @@ def prepare_labelling(
         labelling = Labelling(**file.model_dump(include=ASKED), source=cited, conversations=count)
         reading = Reading(labelling, partial(_unspooled, spool, count))
         setup = Setup(experiment, templates, NoProblems({}), kind="labelling", reading=reading)
-        if before:
-            _check_unchanged(before, setup, moved=moved)
         if cited.seq < source.head.seq:
             to_stderr(
                 f"Run {source.name!r} has grown since this labelling began. To label what is new "
@@ -69,21 +63,3 @@ def prepare_labelling(
 def _unspooled(spool: IO[bytes], count: int) -> Iterator[Transcript]:
     spool.seek(0)
     return (pickle.load(spool) for _ in range(count))
-
-
-def _check_unchanged(before: Setup, after: Setup, *, moved: bool) -> None:
-    def settings(setup: Setup) -> dict[str, object]:
-        assert setup.reading
-        shared = result_settings(setup.experiment, moved=moved)
-        asked = setup.reading.labelling.model_dump(include=ASKED)
-        replaced = {name: setup.prompts[name] for name in setup.experiment.prompts}
-        return asked | {"seed": shared["seed"], "model": shared["team"][0], "prompts": replaced}
-
-    if changes := list(changed_settings(settings(before), settings(after))):
-        lines = [f"Labelling {before.title!r} was started with other settings:"]
-        lines += [f"  {key}: {old[:200]} → {new[:200]}" for key, old, new in changes]
-        lines.append(
-            "Undo the change, or start another that pays only for what changed with "
-            "--set name=NAME --reuse. If the same server only moved, add --moved."
-        )
-        raise BadInput("\n".join(lines))

@@ -1,8 +1,7 @@
 """Reading and checking the user's files, before any call."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from copy import deepcopy
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -16,12 +15,11 @@ from replays.recording.setup import OwnCode, Setup
 from replays.reuse.edits import Edits
 from sat import prompts
 from sat.banks import PUBLISHED, Bank, load_bank
-from sat.core.code import locate
-from sat.experiment.environment import supply_variables
-from sat.experiment.files import override, read_text, read_toml, validate
+from sat.experiment.environment import refuse_keys, supply_variables
+from sat.experiment.files import assign_all, copied, override, read_text, read_toml, validate
 from sat.experiment.spec import Command, Experiment
-from sat.experiment.sweeps import Combination, expand
-from sat.grading.own import RUBRIC_PREFIX, GraderCode, check_loads
+from sat.experiment.sweeps import Cells, expand
+from sat.grading.own import RUBRIC_PREFIX, load_grader
 from sat.methods.own import load_method
 from sat.problems.loading import Notify
 from sat.problems.splits import draw_splits
@@ -29,28 +27,31 @@ from sat.runs import source_run
 from sat.tools.loading import load_tools
 
 ExperimentSource = FilePath | Mapping[str, Any]
-Cells = Sequence[tuple[Combination | None, Experiment]]
 
 
 def read_experiment(
-    source: ExperimentSource, overrides: Iterable[str] = ()
+    source: ExperimentSource, overrides: Iterable[str] = (), cell: Mapping[str, Any] | None = None
 ) -> tuple[Experiment, Path]:
-    """The experiment, without any sweep, and the folder that its paths are relative to."""
+    """The experiment, or one `cell` of its sweep, and the folder that its paths are relative to."""
     table, origin, folder = _read_table(source)
+    assign_all(table, cell or {}, origin)
     override(table, overrides)
+    refuse_keys(table, origin)
     return validate(Experiment, table, origin), folder
 
 
 def read_cells(source: ExperimentSource, overrides: Iterable[str] = ()) -> tuple[Cells, Path]:
     """Each experiment of a sweep, or the one that is no cell."""
     table, origin, folder = _read_table(source)
-    cells: Cells = expand(table, origin, override(table, overrides))
+    pinned = override(table, overrides)
+    refuse_keys(table, origin)
+    cells: Cells = expand(table, origin, pinned)
     return cells or [(None, validate(Experiment, table, origin))], folder
 
 
 def _read_table(source: ExperimentSource) -> tuple[dict[str, Any], str, Path]:
     if isinstance(source, Mapping):
-        return deepcopy(dict(source)), "The experiment", Path()
+        return copied(source), "The experiment", Path()
     supply_variables(Path(source).parent)
     return read_toml(Path(source)), str(source), Path(source).parent
 
@@ -66,23 +67,19 @@ def read_prompts(experiment: Experiment, folder: Path) -> dict[str, str]:
             if not rubric or "\0" in rubric:
                 raise BadInput(f"{folder / grader.prompt} is empty or not text. Write the rubric.")
             templates[RUBRIC_PREFIX + name] = rubric.replace("$", "$$")
+    refuse_keys(templates, "A prompt")
     return templates
-
-
-def read_grader_code(experiment: Experiment, folder: Path) -> dict[str, GraderCode]:
-    found = {}
-    for name, grader in experiment.used_graders.items():
-        if grader.function:
-            file, function = locate(f"graders.{name}", grader.function, folder)
-            limits = grader.timeout_s, grader.concurrency
-            found[name] = GraderCode(name, file.absolute(), read_text(file), function, *limits)
-            check_loads(found[name])
-    return found
 
 
 def read_bank(experiment: Experiment, folder: Path) -> Bank | None:
     name = experiment.evaluate.bank
-    return None if name == "learned" else load_bank(name, folder, len(experiment.team))
+    return None if name == "learned" else _bank_file(name, folder, len(experiment.team))
+
+
+def _bank_file(name: str, folder: Path, team_size: int) -> Bank:
+    bank = load_bank(name, folder, team_size)
+    refuse_keys(bank.model_dump(), name)
+    return bank
 
 
 def read_starting_bank(
@@ -91,7 +88,7 @@ def read_starting_bank(
     if not (name := experiment.learning and experiment.learning.start_from):
         return None
     if name in PUBLISHED or (folder / name).is_file():
-        return load_bank(name, folder, len(experiment.team))
+        return _bank_file(name, folder, len(experiment.team))
     try:
         with reading(ledger) as book:
             bank = Recording(source_run(book, name)).frozen_bank()
@@ -110,7 +107,11 @@ def load_code(experiment: Experiment, folder: Path) -> Iterator[OwnCode]:
         else load_method(name, own, folder)
         for name, own in experiment.used_methods.items()
     }
-    graders = read_grader_code(experiment, folder)
+    graders = {
+        name: load_grader(name, grader, experiment.sandbox, folder)
+        for name, grader in experiment.used_graders.items()
+        if grader.function
+    }
     with load_tools(experiment, folder) as tools:
         yield OwnCode(methods, graders, tools)
 

@@ -1,45 +1,47 @@
-"""Showing on stderr how far a run has come."""
+"""Showing how far a run has come."""
 
 import asyncio
+import html
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 
-from replays.recording.tally import Tally
+from replays.recording.monitor import Monitor, activity, spend_so_far
 from sat.core.places import Stage
 from sat.display import printable, to_stderr
 
 LOG_EVERY_S = 30
+DRAW_EVERY_S = 0.5
 
 
 class Progress:
-    """Bars by stage on a terminal, and an occasional line anywhere else."""
+    """Bars by stage on a terminal or in a notebook, and an occasional line anywhere else."""
 
     def __init__(
-        self, tallies: Sequence[Tally], expected: Callable[[], Mapping[Stage, int]]
+        self, monitors: Sequence[Monitor], expected: Callable[[], Mapping[Stage, int]]
     ) -> None:
-        self._tallies = tallies
-        self._expected = expected
+        self._monitors, self._expected = monitors, expected
         self._began = time.monotonic()
-        self._bought_before = self._bought
-        self._calls_before = self._tally.calls.total()
+        self._calls_before, self._bought_before = self._calls.total(), self._bought
 
     async def show(self) -> None:
         """Runs until cancelled."""
         with suppress(OSError):  # the terminal may hang up
-            await (self._draw() if sys.stderr.isatty() else self._log())
+            if "ipykernel" in sys.modules and type(sys.stderr).__module__.startswith("ipykernel"):
+                await self._in_notebook()
+            await (self._on_terminal() if sys.stderr.isatty() else self._in_log())
 
-    async def _log(self) -> None:
+    async def _in_log(self) -> None:
         while True:
             await asyncio.sleep(LOG_EVERY_S)
             stages = [f"{stage} {done}/~{total}" for stage, done, total in self._stages() if done]
-            to_stderr(
-                "\n  ".join([" · ".join([*stages, self._summary()]), *self._tally.activity()])
-            )
+            summary, *rest = self._lines()
+            to_stderr("\n  ".join([" · ".join([*stages, summary]), *rest]))
 
-    async def _draw(self) -> None:
+    async def _on_terminal(self) -> None:
         from rich.console import Console, Group
         from rich.live import Live
         from rich.progress_bar import ProgressBar
@@ -51,34 +53,49 @@ class Progress:
             while True:
                 bars = Table.grid(padding=(0, 2))
                 for stage, done, total in self._stages():
-                    bars.add_row(
-                        stage, ProgressBar(total, done, width=30), f"{done:,} of ~{total:,}"
-                    )
-                lines = printable("\n".join([self._summary(), *self._tally.activity()]))
-                live.update(Group(bars, Text(lines)), refresh=True)
-                await asyncio.sleep(0.5)
+                    bar = ProgressBar(total, done, width=30)
+                    bars.add_row(stage, bar, f"{done:,} of ~{total:,}")
+                live.update(Group(bars, Text(printable("\n".join(self._lines())))), refresh=True)
+                await asyncio.sleep(DRAW_EVERY_S)
+
+    async def _in_notebook(self) -> None:
+        def drawn() -> dict[str, str]:
+            bars = (
+                f'<div><progress max="{total}" value="{done}"></progress> '
+                f"{stage}: {done:,} of ~{total:,}</div>"
+                for stage, done, total in self._stages()
+            )
+            lines = "\n".join(self._lines())
+            page = f"{''.join(bars)}<pre>{html.escape(lines)}</pre>"
+            return {"text/html": page, "text/plain": lines}
+
+        output = sys.modules["IPython.display"].display(drawn(), raw=True, display_id=True)
+        try:
+            while True:
+                await asyncio.sleep(DRAW_EVERY_S)
+                output.update(drawn(), raw=True)
+        finally:
+            output.update(drawn(), raw=True)
 
     @property
-    def _tally(self) -> Tally:
-        return Tally.of_all(self._tallies)
+    def _calls(self) -> Counter[Stage]:
+        return sum((monitor.totals.calls_by_stage for monitor in self._monitors), Counter())
 
     @property
     def _bought(self) -> int:
-        return sum(tally.calls.total() - tally.reused for tally in self._tallies)
+        return sum(each.totals.calls - each.totals.reused_calls for each in self._monitors)
 
     def _stages(self) -> list[tuple[Stage, int, int]]:
-        calls = self._tally.calls
-        totals = {**self._expected()}
+        calls, totals = self._calls, {**self._expected()}
         totals |= {stage: done for stage, done in calls.items() if not totals.get(stage)}
         return [(stage, calls[stage], max(calls[stage], n)) for stage, n in totals.items() if n]
 
-    def _summary(self) -> str:
-        summary = str(self._tally)
-        if self._bought > self._bought_before:
+    def _lines(self) -> list[str]:
+        summary = spend_so_far(self._monitors)
+        if bought := self._bought - self._bought_before:
             # Sweeps go on borrowing, while a fork does nearly all of that at its start.
-            made = self._tally.calls.total() - self._calls_before
-            pace = made if len(self._tallies) > 1 else self._bought - self._bought_before
+            made = self._calls.total() - self._calls_before if len(self._monitors) > 1 else bought
             left = sum(total - done for _, done, total in self._stages())
-            seconds = round((time.monotonic() - self._began) * left / pace)
-            summary += f" · about {timedelta(seconds=seconds)} left"
-        return summary
+            seconds = round((time.monotonic() - self._began) * left / made)
+            summary += f" · about {timedelta(seconds=seconds)} left" if left else ""
+        return [summary, *activity(self._monitors)]

@@ -3,11 +3,12 @@
 import platform
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property
 from importlib.metadata import version
-from itertools import chain
-from typing import Any, cast
+from itertools import chain, starmap
+from typing import Any
 
 from ledger.appending import Chain, transaction
 from ledger.errors import BadInput, CheckFailed
@@ -15,7 +16,7 @@ from ledger.notes import note
 from ledger.runs import Row, Run
 from ledger.store import Ledger
 from ledger.sweeps import canonical
-from ledger.texts import Blob, Content, Text
+from ledger.texts import Content
 from replays.engine.history import History
 from replays.recording.setup import OwnCode, Setup
 from replays.reuse.edits import Edits
@@ -31,12 +32,12 @@ from sat.core.events import (
     RunStarted,
     SessionBegan,
 )
-from sat.core.messages import Image, pack, unpack
-from sat.core.places import Split, problem_path
+from sat.core.sameness import AddedProblem, Design
+from sat.core.stored_problems import problem_added, stored_problem
 from sat.core.upcasting import upcast
 from sat.experiment.files import validate
 from sat.experiment.spec import Experiment
-from sat.grading.revision import revision
+from sat.grading.revision import built_in_revision
 from sat.labelling import Reading, Transcript
 from sat.methods.catalog import Description
 from sat.problems.problem import Problem
@@ -53,49 +54,22 @@ def begin_run(
     """Resume the run of that name, or else start it."""
     versions = {package: version(package) for package in PACKAGES}
     session: dict[str, Any] = {
-        "experiment": setup.experiment.model_dump(mode="json", exclude_none=True),
+        **_session(setup, parent),
         "prices": {name: price and price.model_dump(mode="json") for name, price in prices.items()},
         "versions": versions
-        | {"python": platform.python_version(), "graders": revision(setup.code.graders)},
-        "revisions": setup.code.revisions,
-        "at": int(time.time()),
-        "parent": parent,
+        | {"python": platform.python_version(), "graders": built_in_revision()},
         "reuse": reuse,
     }
-    if (run := ledger.find(setup.experiment.name)) is None:
-        return _start(ledger, setup, session)
-    with transaction(run.db):
-        Chain(run).extend([entry("run", RunResumed(**session))])
-    return run
-
-
-def _start(ledger: Ledger, setup: Setup, session: Mapping[str, Any]) -> Run:
-    """In one transaction, so a run never exists without its problems."""
-    problems, reading, starting = setup.problems, setup.reading, setup.starting_bank
-    started = RunStarted(
-        **session,
-        kind=setup.kind,
-        about=setup.about,
-        prompts=dict(setup.prompts),
-        openings={name: _charged(method, setup) for name, method in setup.methods.items()},
-        train_size=len(problems.train),
-        test_sizes=dict(problems.test_sizes),
-        bank=setup.bank.model_dump(mode="json") if setup.bank else None,
-        edits=dict(setup.edits.texts) or None,
-        redo=tuple(setup.edits.redo),
-        labelling=reading.labelling if reading else None,
-        switches=setup.switches,
-        tools={name: list(tools) for name, tools in setup.tools.items()},
-        starting_bank=starting.model_dump(mode="json") if starting else None,
-        left_out=dict(problems.left_out),
-    )
+    if run := ledger.find(setup.experiment.name):
+        with transaction(run.db):
+            Chain(run).extend([entry("run", RunResumed(**session))])
+        return run
     entries = chain(
-        [entry("run", started)],
-        (entry(*problem_added("train", problem)) for problem in problems.train),
-        (entry(*problem_added("test", problem)) for problem in problems.test()),
-        (entry("run", *each) for each in (reading.transcripts() if reading else ())),
+        [entry("run", _started(setup, session))],
+        starmap(entry, _problems_added(setup)),
+        (entry("run", *each) for each in (setup.reading.transcripts() if setup.reading else ())),
     )
-    with transaction(ledger.db):
+    with transaction(ledger.db):  # so that a run never exists without its problems
         end = Chain.begin(ledger, setup.experiment.name)
         end.extend(entries)
         if setup.cell:
@@ -103,35 +77,59 @@ def _start(ledger: Ledger, setup: Setup, session: Mapping[str, Any]) -> Run:
     return end.run
 
 
+def design_of(setup: Setup, resuming: "Recording | None" = None) -> Design:
+    """As it would be recorded. A fork that is resumed keeps its parent and its edits."""
+
+    def added() -> Iterator[AddedProblem]:
+        for _, event, contents in _problems_added(setup):
+            yield event, [content.digest for content in contents]
+
+    parent = None
+    if resuming:
+        setup, parent = replace(setup, edits=resuming.edits), resuming.started.parent
+    started = _started(setup, _session(setup, parent) | {"prices": {}, "versions": {}})
+    return Design(started, started, added)
+
+
+def _session(setup: Setup, parent: Parent | None) -> dict[str, Any]:
+    return {
+        "experiment": setup.experiment.model_dump(mode="json", exclude_none=True),
+        "revisions": setup.code.revisions,
+        "parent": parent,
+        "at": int(time.time()),
+    }
+
+
+def _started(setup: Setup, session: Mapping[str, Any]) -> RunStarted:
+    problems, starting = setup.problems, setup.starting_bank
+    return RunStarted(
+        **session,
+        kind=setup.kind,
+        about=setup.about,
+        prompts=dict(setup.prompts),
+        openings={name: _charged(method, setup) for name, method in setup.methods.items()},
+        train_size=len(problems.train),
+        test_sizes=dict(problems.test_sizes),
+        left_out=dict(problems.left_out),
+        bank=setup.bank.model_dump(mode="json") if setup.bank else None,
+        starting_bank=starting.model_dump(mode="json") if starting else None,
+        tools={name: list(tools) for name, tools in setup.tools.items()},
+        switches=setup.switches,
+        edits=dict(setup.edits.texts) or None,
+        redo=tuple(setup.edits.redo),
+        labelling=setup.reading.labelling if setup.reading else None,
+        shard=setup.cell.shard if setup.cell else None,
+    )
+
+
+def _problems_added(setup: Setup) -> Iterator[tuple[str, ProblemAdded, list[Content]]]:
+    yield from (problem_added("train", problem) for problem in setup.problems.train)
+    yield from (problem_added("test", problem) for problem in setup.problems.test())
+
+
 def _charged(method: Description, setup: Setup) -> Openings:
     openings = method.charged(setup.experiment)
     return "all" if openings == "read" and not setup.switches.notes_openings_read else openings
-
-
-def problem_added(split: Split, problem: Problem) -> tuple[str, ProblemAdded, list[Content]]:
-    sizes, _, _, context = pack(problem.context)
-    counts = {"images": len(problem.images), "examples": len(problem.examples), "context": sizes}
-    fields: dict[str, Any] = vars(problem) | counts
-    added = ProblemAdded(split=split, **fields)  # which passes over its texts
-    further = [*problem.images, *context]
-    row = [Text(problem.row or "")] if problem.row or further else []
-    path = problem_path(split, problem.benchmark, problem.id)
-    return path, added, [Text(problem.text), *row, *further]
-
-
-def _stored_problem(added: ProblemAdded, contents: Sequence[Content]) -> Problem:
-    text, row, *further = *contents, Text("")
-    context = unpack(added.context, {}, further[added.images :])
-    system = context.pop(0).text if context and context[0].role == "system" else None
-    return Problem(
-        text=str(text),
-        row=str(row) or None,
-        images=tuple(Image(cast(Blob, x), x.digest) for x in further[: added.images]),
-        system=system,
-        examples=tuple(context[: added.examples]),
-        earlier=tuple(context[added.examples :]),
-        **added.model_dump(exclude={"split", "images", "examples", "context"}),
-    )
 
 
 class Recording:
@@ -179,6 +177,7 @@ class Recording:
             started.kind,
             started.about,
             edits=self.edits,
+            read_by_earlier_rules=started.read_by_earlier_rules,
             reading=Reading(started.labelling, self._transcripts) if started.labelling else None,
         )
 
@@ -210,4 +209,4 @@ class Recording:
 
     def _problems(self, rows: Iterator[Row]) -> Iterator[Problem]:
         for row in upcast(self.run, rows):
-            yield _stored_problem(decode(row, ProblemAdded), self.run.contents(row))
+            yield stored_problem(decode(row, ProblemAdded), self.run.contents(row))

@@ -17,22 +17,20 @@ from replays.batches import Batching
 from replays.engine.history import History
 from replays.loop import finish, stop_signal
 from replays.outcomes import RunOutcome
-from replays.recording.changes import check_grades, check_unchanged
+from replays.recording.changes import check_code, check_settings
 from replays.recording.driving import Driver, drive
 from replays.recording.jobs import Job
 from replays.recording.prepare import ExperimentSource
 from replays.recording.record import Recording
 from replays.recording.setup import Setup
-from replays.recording.sharing import check_name, route, spent_by_other_cells
+from replays.recording.sharing import check_name, route
+from replays.recording.spending import committed_usd, sharing_budget
 from replays.recording.wording import keeping_wording
-from replays.replaying import replay_run
 from replays.reuse.library import Library, offer
 from replays.reuse.parents import Inheritance, parent_of
-from replays.serve.spending import spent_on_questions
 from sat.core.steps import Services
 from sat.display import to_stderr
 from sat.grading.graders import Graders
-from sat.grading.revision import revision
 from sat.providers.dispatcher import Dispatcher
 from sat.providers.preflight import check_models
 from sat.providers.prices import find_prices
@@ -71,7 +69,7 @@ class Session:
 
     async def _record(self, setups: Sequence[Setup], signalled: Future[None]) -> RunOutcome:
         first = setups[0]
-        jobs = [Job(setup, find_prices(setup.experiment.used_models)) for setup in setups]
+        jobs = [Job(setup, find_prices(setup.program.models)) for setup in setups]
         # Bad input must leave no ledger behind.
         if self.parent:
             with reading(self.file) as ledger:
@@ -82,30 +80,30 @@ class Session:
             check_name(ledger, first)
             for name in dict.fromkeys([first.title, *(s.experiment.name for s in setups)]):
                 held.enter_context(locks.writing_run(self.file, name))
-            turn = spent_on_questions(ledger, first, jobs[0].prices, self.notify, but=first.title)
-            spent_usd = held.enter_context(turn)
-            spent_usd += spent_by_other_cells(ledger, setups, jobs[0].prices)
+            if first.about and first.experiment.budget_usd is not None:
+                held.enter_context(locks.spending(self.file, first.about, self.notify))
             for job in jobs:
-                await self._check(ledger, job)
-                spent_usd += job.tally.committed_usd
-            if not all(job.finished for job in jobs):
-                await self._work(ledger, jobs, spent_usd, signalled)
+                job.run, job.reuse = ledger.find(job.setup.experiment.name), self.reuse
+            goes_on = not all(job.finished for job in jobs)
+            for job in jobs:
+                await self._check(ledger, job, goes_on=goes_on)
+            if goes_on:
+                await self._work(ledger, jobs, signalled)
             outcomes = [job.outcome(interrupted=signalled.done()) for job in jobs]
             sweep = first.cell and ledger.sweep(first.title, hidden=True)
             return RunOutcome.of_sweep(sweep, outcomes) if sweep else outcomes[0]
 
-    async def _check(self, ledger: Ledger, job: Job) -> None:
-        """Find the job's run and parent, and settle its wording. Nothing is written."""
-        job.run, job.reuse = ledger.find(job.setup.experiment.name), self.reuse
+    async def _check(self, ledger: Ledger, job: Job, *, goes_on: bool) -> None:
+        """Find the job's parent, and settle its wording. Nothing is written."""
         if job.run:
-            await self._check_resume(ledger, job.run, job)
-            job.tally.catch_up(History(job.run))
+            await self._check_resume(ledger, job.run, job, goes_on=goes_on)
+            job.monitor.catch_up(History(job.run))
         elif self.parent:
             parent = parent_of(job.setup, ledger, self.parent)
             job.inheritance = Inheritance(parent, job.setup.experiment, None, moved=self.moved)
             job.setup = keeping_wording(job.inheritance.setup, job.setup)
 
-    async def _check_resume(self, ledger: Ledger, run: Run, job: Job) -> None:
+    async def _check_resume(self, ledger: Ledger, run: Run, job: Job, *, goes_on: bool) -> None:
         verify(run)
         recording = Recording(run)
         parent = recording.last_session.parent or recording.started.parent
@@ -118,23 +116,27 @@ class Session:
                 f"A run named {run.name!r} already exists. Give the fork a name of its own, "
                 "in the file or with --set name=NAME."
             )
-        before = recording.latest()
-        job.setup = setup = keeping_wording(before, job.setup)
+        job.setup = setup = keeping_wording(recording.latest(), job.setup, and_graders=True)
         job.reuse |= recording.last_session.reuse
-        fork = self._fork_command(setup.title, unused_name(setup.title, ledger.names()))
-        check_unchanged(run.name, before, setup, moved=self.moved, fork=fork)
-        regraded = recording.last_session.versions.get("graders") != revision(setup.code.graders)
-        if regraded and not job.finished:
-            replayed = await replay_run(run, setup.code, regrade=True)
-            check_grades(run.name, replayed.grade_changes, fork=fork)
+        advice = self._how_to_fork(setup, unused_name(setup.title, ledger.names()))
+        check_settings(recording, setup, moved=self.moved, advice=advice, notify=self.notify)
+        await check_code(recording, setup, goes_on=goes_on, advice=advice)
+        if goes_on and job.finished and recording.last_session.revisions != setup.code.revisions:
+            self.notify(
+                f"Run {run.name!r} finished with another revision of your code, so it is not "
+                f"pooled with the runs that finish now. For one table, {advice}"
+            )
         if parent and not job.finished:
             job.inheritance = Inheritance.find(ledger, setup.experiment, parent, moved=self.moved)
 
-    def _fork_command(self, parent: str, name: str) -> str:
+    def _how_to_fork(self, setup: Setup, name: str) -> str:
+        if setup.reading:
+            return "pay only for what changed with --set name=NAME --reuse."
         file = "FILE" if isinstance(self.source, Mapping) else str(self.source)
         settings = [part for change in self.overrides for part in ("--set", change)]
         settings += ["--ledger", str(self.ledger)] if self.ledger else []
-        return shlex.join(["sat", "fork", parent, file, *settings, "--set", f"name={name}"])
+        command = shlex.join(["sat", "fork", setup.title, file, *settings, "--set", f"name={name}"])
+        return f"pay only for what changed with:\n  {command}"
 
     def _connect(self, jobs: Sequence[Job], spent_usd: float) -> Dispatcher | None:
         """Check keys, prices and proxies. Nothing is opened until the first call."""
@@ -143,7 +145,7 @@ class Session:
         experiment, (models, prices) = jobs[0].setup.experiment, route(jobs)
         for job in jobs:
             capped = experiment.budget_usd is not None
-            check_models(job.setup.experiment.used_models, job.prices, capped=capped)
+            check_models(job.setup.program.models, job.prices, capped=capped)
         return Dispatcher(
             models,
             prices,
@@ -155,9 +157,10 @@ class Session:
         )
 
     async def _work(
-        self, ledger: Ledger, every_job: Sequence[Job], spent_usd: float, signalled: Future[None]
+        self, ledger: Ledger, every_job: Sequence[Job], signalled: Future[None]
     ) -> None:
         jobs = [job for job in every_job if not job.finished]
+        spent_usd = committed_usd(ledger, sharing_budget(ledger, jobs[0].setup), jobs[0].prices)
         dispatcher = self._connect(jobs, spent_usd)
         self._announce(every_job)
         async with AsyncExitStack() as stack:
@@ -182,10 +185,10 @@ class Session:
 
     def _announce(self, jobs: Sequence[Job]) -> None:
         if any(job.run for job in jobs):
-            calls = sum(job.tally.calls.total() for job in jobs)
+            calls = sum(job.monitor.totals.calls for job in jobs)
             self.notify(f"Resuming {jobs[0].setup.title!r} after {calls:,} calls.")
         if moved := {name for job in jobs if job.inheritance for name in job.inheritance.elsewhere}:
             self.notify(
-                f"Nothing is reused for {', '.join(sorted(moved))}, whose base_url "
+                f"Nothing is reused for {', '.join(sorted(moved))}, whose address "
                 "changed. If the same server only moved, stop and add --moved."
             )

@@ -67,6 +67,7 @@ class Setup:
     about: str | None = None  # the experiment that a question is put to
     cell: Combination | None = None
     edits: Edits = field(default_factory=Edits)
+    read_by_earlier_rules: bool = False
     reading: Reading | None = None  # what a labelling has in place of problems
 
     @property
@@ -95,7 +96,8 @@ class Setup:
         # A run recorded before a prompt existed never needs it, but a fork of that run may.
         templates = prompts.Prompts({**prompts.defaults(), **self.prompts})
         code = self.code.tools_by_call, self.code.graders
-        return Team(self.experiment, templates, steps, self.switches, self.tools, *code, _endpoint)
+        rules = self.switches, self.read_by_earlier_rules
+        return Team(self.experiment, templates, steps, *rules, self.tools, *code, _endpoint)
 
 
 def _endpoint(task: Task) -> AbstractAsyncContextManager[ModelEndpoint]:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ledger.store import digests, unused_name
-from replays.recording.prepare import Cells, prepare
+from replays.recording.prepare import prepare
 from replays.recording.setup import Setup
 from sat.experiment.spec import SMOKE, Experiment
+from sat.experiment.sweeps import Cells
 from sat.problems.loading import Notify
 
 

@@ -10,25 +10,29 @@ from replays.recording.setup import Setup
 from sat.grading.kinds import kind_of
 from sat.grading.own import RUBRIC_PREFIX
 from sat.problems.problem import AnswerFormat, Problem
-from sat.problems.spec import SELECTING
 
 
-def keeping_wording(before: Setup, after: Setup) -> Setup:
+def keeping_wording(before: Setup, after: Setup, *, and_graders: bool = False) -> Setup:
+    """Which grader is inferred may change with a release too. A run that is resumed keeps that."""
     replaced = {*before.experiment.prompts, *after.experiment.prompts}
     replaced |= {name for name in before.prompts if name.startswith(RUBRIC_PREFIX)}
     kept = {name: text for name, text in before.prompts.items() if name not in replaced}
-    prompts, problems = {**after.prompts, **kept}, KeptFormats(before, after)
+    prompts, problems = {**after.prompts, **kept}, KeptFormats(before, after, and_graders)
     return replace(after, prompts=prompts, problems=problems, switches=before.switches)
 
 
 class KeptFormats:
     """The problems of `after`. Those that `before` had are asked to end as they were there."""
 
-    def __init__(self, before: Setup, after: Setup) -> None:
-        self._problems, self._answering = after.problems, _answering(after)
-        answering = _answering(before)
+    def __init__(self, before: Setup, after: Setup, and_graders: bool) -> None:
+        self._problems, self._grading, self._and_graders = (
+            after.problems,
+            _grading(after),
+            and_graders,
+        )
+        grading = _grading(before)
         self._formats: dict[int, tuple[AnswerFormat, str]] = {
-            hash((p.statement, answering[p.benchmark])): (p.answer_format, p.grader)
+            hash((p.statement, grading[p.benchmark])): (p.answer_format, p.grader)
             for problems in (before.problems.train, before.problems.test())
             for p in problems
         }
@@ -39,15 +43,13 @@ class KeptFormats:
         return map(self._kept, self._problems.test())
 
     def _kept(self, problem: Problem) -> Problem:
-        key = hash((problem.statement, self._answering[problem.benchmark]))
+        key = hash((problem.statement, self._grading[problem.benchmark]))
         ending, grader = self._formats.get(key, (problem.answer_format, problem.grader))
         # The reflector is shown answers as their grader spells them, so one that suits stays.
-        if grader == "exact" != problem.grader and kind_of(problem.gold or "") == "text":
-            problem = replace(problem, grader="exact")
-        return replace(problem, answer_format=ending)
+        suits = grader == "exact" and kind_of(problem.gold or "") == "text"
+        kept = grader if self._and_graders or suits else problem.grader
+        return replace(problem, answer_format=ending, grader=kept)
 
 
-def _answering(setup: Setup) -> dict[str, str]:
-    return {
-        b.name: b.model_dump_json(exclude={"name", *SELECTING}) for b in setup.experiment.benchmarks
-    }
+def _grading(setup: Setup) -> dict[str, tuple[str | None, str]]:
+    return {each.name: (each.grader, each.response) for each in setup.experiment.benchmarks}

@@ -18,8 +18,10 @@ from replays.engine import Source
 from replays.engine.journal import Journal
 from sat.core.steps import Effect, Outcome, R
 from sat.effects.ask import Ask
+from sat.experiment.environment import refuse_keys
 from sat.experiment.files import read_text
 
+REDOABLE = ("ReplyReceived", "StepTaken", "ToolCalled")
 NEIGHBOURS = 200
 PATHS = '`sat show PROBLEM` and `sat sql "select path from messages"` give the paths.'
 
@@ -37,8 +39,9 @@ class Edits:
 
     def check(self, parent: Run) -> None:
         """A slip in a path would otherwise give a fork that only seems to test something."""
-        paths = sorted(row.path for row in parent.rows("ReplyReceived")) if self else []
-        for path in sorted(self.texts.keys() - paths):
+        refuse_keys(self.texts, "--edit")
+        paths = sorted(row.path for row in parent.rows(*REDOABLE)) if self else []
+        for path in sorted(filter(lambda path: not _is_reply(parent, path), self.texts)):
             at = bisect(paths, path)  # comparing it with every path would take minutes
             near = get_close_matches(path, paths[max(0, at - NEIGHBOURS) : at + NEIGHBOURS], n=1)
             hint = f"Did you mean {near[0]}?" if near else PATHS
@@ -46,6 +49,10 @@ class Edits:
         for pattern in self.redo:
             if not any(_matches(path, pattern) for path in paths):
                 raise BadInput(f"No reply of run {parent.name!r} matches {pattern}. {PATHS}")
+
+
+def _is_reply(run: Run, path: str) -> bool:
+    return (row := run.outcome(path)) is not None and row.type == "ReplyReceived"
 
 
 def _matches(path: str, pattern: str) -> bool:

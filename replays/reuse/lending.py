@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ledger.chain import verify_event
 from ledger.runs import Row, Run
-from replays.engine import Source
+from replays.engine import Engine, Source
 from replays.engine.journal import Journal
-from replays.engine.live import Live, LiveStep
+from replays.engine.live import LiveStep
+from replays.engine.scheduling import Scheduler
 from replays.reuse.library import Holder, Library
 from replays.reuse.parents import Inheritance
 from sat.core.codec import decode
 from sat.core.pending import Pending
-from sat.core.steps import Effect, Loan, Outcome, R, Services
+from sat.core.sameness import address
+from sat.core.steps import Effect, Event, Loan, Outcome, R, Services
 from sat.effects.ask import Ask
 from sat.providers.model import Model
-from sat.providers.preflight import destination
 
 
 class Lender(Source):
@@ -34,7 +35,7 @@ class Lender(Source):
         self._inheritance, self._library, self._redoes = inheritance, library, redoes
         self._journal, self._services = journal, services
         former = inheritance.addresses if inheritance else {}
-        self._addresses = {n: {destination(m)[0], *former.get(n, ())} for n, m in models.items()}
+        self._addresses = {n: {address(m), *former.get(n, ())} for n, m in models.items()}
         self._shared: dict[Holder, dict[tuple[str, str], Model]] = {}
         self.hindrances: dict[str, str] = {}  # for each cause, the first step that it left pending
 
@@ -88,18 +89,23 @@ class Lender(Source):
         return self._shared[holder]
 
 
-class SharedLive(Source):
-    """`Live`, for runs that go on together: while one buys an outcome, the others wait for it."""
+class SharedPurchase(Source):
+    """For runs that go on together: while one buys an outcome, the others wait and borrow it."""
 
     def __init__(
-        self, run: Run, at_hand: Sequence[Source], live: Live, journal: Journal, library: Library
+        self,
+        run: Run,
+        at_hand: Sequence[Source],
+        buyers: Sequence[Source],
+        journal: Journal,
+        library: Library,
     ) -> None:
-        self._run, self._at_hand, self._live = run, at_hand, live
-        self._journal, self._library = journal, library
+        self._run, self._at_hand = run, at_hand
+        self._buyers, self._journal, self._library = Engine(buyers, Scheduler()), journal, library
 
-    async def make(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
+    async def make(self, path: str, effect: Effect[R]) -> Outcome[R]:
         if not effect.reusable:
-            return None
+            return await self._buyers.perform(path, effect)
         in_flight = self._library.in_flight
         while landed := in_flight.get(effect.fingerprint):
             await landed.wait()
@@ -108,10 +114,14 @@ class SharedLive(Source):
                     return outcome
         landed = in_flight[effect.fingerprint] = asyncio.Event()
         try:
-            outcome = await self._live.make(path, effect)
+            outcome = await self._buyers.perform(path, effect)
             await self._journal.saved()  # or a crash could leave copies of a reply, and no buyer
             self._library.add(self._run, path, effect.fingerprint)
             return outcome
         finally:
             del in_flight[effect.fingerprint]
             landed.set()
+
+    def note(self, path: str, event: Event) -> bool:
+        self._buyers.note(path, event)
+        return True

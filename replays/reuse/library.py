@@ -1,15 +1,15 @@
 """The replies that were bought in this ledger, found by what was asked.
 
-A reply is offered only by the run that bought it, and never by an imported one. So whatever came
-from someone else goes no further than the forks that name its holder as their parent.
-The same holds for an edited reply, and for any that could have seen it.
+A reply is offered only by the run that bought it. Replies in an imported run are not offered, since
+nothing proves that a model gave them. Nor are those of a hidden run, edited replies, or any that
+could have seen an edit. To build on such a run, fork it by name.
 """
 
 import asyncio
 import math
 import time
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain
 from typing import Self
 
@@ -23,13 +23,14 @@ from ledger.store import Ledger
 from replays.engine.history import History
 from replays.recording.record import Recording
 from replays.reuse.orders import Orders
-from sat.core.events import ReplyReceived, RunResumed, StepTaken
+from sat.core.events import ReplyReceived, RunResumed, StepTaken, ToolCalled
 from sat.core.places import Place
+from sat.core.sameness import address
+from sat.core.steps import Result
 from sat.providers.model import Model
-from sat.providers.preflight import destination
 from sat.runs import Marks
 
-LOOK_AGAIN_S = 1.0  # other processes send and collect batches while a session lasts
+LOOK_AGAIN_S = 1.0  # other processes buy replies, and send batches, while a session lasts
 
 
 class Holder:
@@ -43,13 +44,13 @@ class Holder:
         for session in (recording.started, *resumed):
             self.models = recording.experiment(session).all_models
             for name, model in self.models.items():
-                self.addresses[name].add(destination(model)[0])
+                self.addresses[name].add(address(model))
 
 
 def replies(history: History, start: int = 1, *, reused: bool) -> Iterator[tuple[str, int]]:
     """The fingerprint and `seq` of each reply that the run bought, or of all that it can lend."""
     edited = [] if reused else _edited_places(history)
-    kinds = (ReplyReceived, StepTaken) if reused else (ReplyReceived,)
+    kinds: list[type[Result]] = [ReplyReceived, ToolCalled, *([StepTaken] if reused else [])]
     for row in chain.from_iterable(history.outcomes(kind, start=start) for kind in kinds):
         reply = orjson.loads(row.payload)
         offered = not reply.get("reused") and not any(_reaches(e, reply["place"]) for e in edited)
@@ -85,22 +86,23 @@ def offer(ledger: Ledger, runs: list[Run]) -> None:
 class Library:
     """One serves all the runs of a session. It writes nothing, so a plan can use it too."""
 
-    def __init__(self, ledger: Ledger, own: Container[str] = ()) -> None:
+    def __init__(self, ledger: Ledger, own: Collection[str] = ()) -> None:
         """`own` names the session's runs, which collect their batches themselves."""
         self.in_flight: dict[str, asyncio.Event] = {}  # by fingerprint
         self._ledger, self._own = ledger, own
         self._orders: dict[int, Orders] = {}  # by run id
         self._outstanding: list[Orders] = []
         self._looked_at = -math.inf
-        self._recent = Fingerprints.temporary()
-        self._indexes = [self._recent]
+        self._lenders: dict[int, Run] = {}  # by id
         self._holders: dict[int, Holder] = {}
-        if ledger.format > 1:
-            self._indexes.insert(0, Fingerprints(ledger.db))
-        notes = ledger.notes()
-        for run in ledger.runs():
-            if run.head.seq > (done := notes[run.id].indexed_to):
-                self._recent.add(run, replies(History(run), done + 1, reused=False))
+        self._read_to: dict[int, int] = {}  # by run id, how far `_recent` goes
+        self._recent = Fingerprints.temporary()  # what the ledger's own index lacks
+        self._indexes = [*([Fingerprints(ledger.db)] if ledger.format > 1 else []), self._recent]
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether several runs that go on together borrow from it, and so from one another."""
+        return len(self._own) > 1
 
     def __enter__(self) -> Self:
         return self
@@ -111,40 +113,40 @@ class Library:
     def add(self, run: Run, path: str, fingerprint: str) -> None:
         """Offer an outcome that has just reached the disk."""
         if row := run.outcome(path):
+            self._lenders[run.id] = run
             self._recent.add(run, [(fingerprint, row.seq)])
 
     def find(self, fingerprint: str) -> Iterator[tuple[Holder, int]]:
         """In one order for all who ask, so that they all get the same reply."""
-        self._look_again()
+        if time.monotonic() >= self._looked_at + LOOK_AGAIN_S:
+            self.look_again()
         for index in self._indexes:
             for id, seq in index.find(fingerprint):
-                yield self._holder(id), seq
+                if id in self._lenders:
+                    yield self._holder(self._lenders[id]), seq
 
     def awaiting(self, fingerprint: str) -> Iterator[tuple[Holder, str]]:
         """After `find`: each run that has this call in a batch, and the member that it asked."""
         for orders in self._outstanding:
             if member := orders.members.get(fingerprint):
-                yield self._holder(orders.run.id), member
+                yield self._holder(orders.run), member
 
-    def _look_again(self) -> None:
-        """A hidden run's batches are given up."""
-        if time.monotonic() < self._looked_at + LOOK_AGAIN_S:
-            return
-        self._outstanding = []
-        for run in self._ledger.listed():
-            if run.name in self._own:
-                continue
-            orders = self._orders.setdefault(run.id, Orders(run))
-            awaited, start = bool(orders.members), orders.seq + 1
-            orders.catch_up()
-            if awaited:  # its run offers what it collects only once the whole wave is in
-                self._recent.add(run, replies(History(run), start, reused=False))
-            if orders.members:
-                self._outstanding.append(orders)
+    def look_again(self) -> None:
+        """Find what other processes have bought. A hidden run's batches are given up."""
+        notes, self._outstanding = self._ledger.notes(), []
+        self._lenders = {run.id: run for run in self._ledger.listed()}
+        for id, run in self._lenders.items():
+            is_own = run.name in self._own
+            done, head = max(self._read_to.get(id, 0), notes[id].indexed_to), run.head.seq
+            if head > done and not (is_own and id in self._read_to):
+                self._recent.add(run, replies(History(run), done + 1, reused=False))
+            self._read_to[id] = head
+            if not is_own:
+                (orders := self._orders.setdefault(id, Orders(run))).catch_up()
+                self._outstanding += [orders] if orders.members else []
         self._looked_at = time.monotonic()
 
-    def _holder(self, id: int) -> Holder:
-        if id not in self._holders:
-            [run] = (run for run in self._ledger.runs() if run.id == id)
-            self._holders[id] = Holder(Recording(run))
-        return self._holders[id]
+    def _holder(self, run: Run) -> Holder:
+        if run.id not in self._holders:
+            self._holders[run.id] = Holder(Recording(run))
+        return self._holders[run.id]

@@ -13,8 +13,8 @@ from replays.recording.record import Recording
 from replays.recording.setup import Setup
 from replays.reuse.library import Holder, replies
 from sat.core.events import Parent
+from sat.core.sameness import address
 from sat.experiment.spec import Experiment
-from sat.providers.preflight import destination
 from sat.runs import Marks, refuse_labelling
 
 
@@ -49,8 +49,8 @@ class Inheritance:
         self.elsewhere: list[str] = []
         for name, model in fork.all_models.items():
             alike = [n for n, theirs in self.holder.models.items() if theirs.model == model.model]
-            addresses = {address for n in alike for address in self.holder.addresses[n]}
-            if destination(model)[0] in addresses:
+            addresses = {each for n in alike for each in self.holder.addresses[n]}
+            if address(model) in addresses:
                 self.addresses[name] = set()
             elif alike and (moved or name in known.reusable):
                 self.addresses[name] = self.holder.addresses[name] if name in alike else addresses

@@ -7,12 +7,20 @@ from typing import Any
 from ledger.runs import Run
 from replays.outcomes import RunOutcome
 from sat.core.codec import decode
-from sat.core.events import AnswerGiven, CertificateSubmitted, ReplyReceived, VoteHeld
+from sat.core.events import (
+    EVENTS,
+    AnswerGiven,
+    CertificateSubmitted,
+    OutputReturned,
+    ReplyReceived,
+    VoteHeld,
+)
 from sat.core.messages import Finish
 from sat.core.places import QUESTIONS, problem_path
+from sat.totals import Totals
 
 COLUMNS = ("id", "answer", "text", "agreement", "strategy", "cost_usd")
-_KINDS = {k.__name__: k for k in (ReplyReceived, AnswerGiven, CertificateSubmitted, VoteHeld)}
+_KINDS = (ReplyReceived, OutputReturned, AnswerGiven, CertificateSubmitted, VoteHeld)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,38 +50,28 @@ class Answer(RunOutcome):
 
 def read_answer(run: Run, id: str, method: str, otherwise: str = "Unanswered.") -> Answer:
     """As far as it has got. If that is not to an answer, it stopped because of `otherwise`."""
-    rows = run.outcomes_under(problem_path("test", QUESTIONS, id), *_KINDS)
-    events = [(row, decode(row, _KINDS[row.type]).restored(run)) for row in rows]
-    replies = {row.path: (row, event) for row, event in events if type(event) is ReplyReceived}
-    received = [reply for _, reply in replies.values()]
-    costs = [reply.cost_usd for reply in received if not reply.reused]
-    known_usd = sum(filter(None, costs), 0.0)
+    rows = run.outcomes_under(problem_path("test", QUESTIONS, id), *(k.__name__ for k in _KINDS))
+    events = [(row, decode(row, EVENTS[row.type]).restored(run)) for row in rows]
+    received, totals = [event for _, event in events if type(event) is ReplyReceived], Totals()
+    for row, event in events:
+        totals.count(row.type, row.path, vars(event))
     found: dict[str, Any] = {
         name: sum(getattr(reply, name) or 0 for reply in received)
         for name in ("input_tokens", "cached_tokens", "output_tokens", "reasoning_tokens")
     }
     given = next((event for _, event in events if type(event) is AnswerGiven), None)
     if given and given.turn:
-        row, reply = replies[given.turn]
+        row, said = next((row, event) for row, event in events if row.path == given.turn)
+        reply = said if isinstance(said, ReplyReceived) else None
         found |= {
             "answer": given.answer,
             "text": str(run.first_text(row)),
             "agreement": _agreement(given, (event for _, event in events)),
-            "strategy": reply.place.get("strategy"),
-            "finish": reply.finish,
+            "strategy": reply and reply.place.get("strategy"),
+            "finish": reply.finish if reply else "stop",
         }
-    return Answer(
-        name=run.name,
-        digest=run.digest,
-        calls=len(received),
-        reused=len(received) - len(costs),
-        cost_usd=None if None in costs else known_usd,
-        known_usd=known_usd,
-        stopped_because=() if given else (otherwise,),
-        id=id,
-        method=method,
-        **found,
-    )
+    outcome = RunOutcome.of(run, totals, () if given else (otherwise,))
+    return Answer(**vars(outcome), id=id, method=method, **found)
 
 
 def _agreement(given: AnswerGiven, events: Iterable[object]) -> float | None:

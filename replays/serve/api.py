@@ -2,18 +2,23 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ledger import locks
 from ledger.errors import BadInput
+from ledger.hiding import is_hidden
 from ledger.store import FilePath, ledger_file, reading
 from replays.loop import finish, stop_signal
-from replays.recording.prepare import ExperimentSource, read_experiment
+from replays.recording.prepare import ExperimentSource
+from replays.recording.setup import Setup
 from replays.serve.answers import Answer, read_answer
 from replays.serve.files import QuestionFile, SolvedFile, check_answers_file, write_answers
-from replays.serve.setups import for_questions, usual_method
+from replays.serve.setups import Deployment
 from sat.display import to_stderr
+from sat.experiment.spec import METHODS
 from sat.questions import question as as_problem
 from sat.questions import wants_open_responses
 
@@ -32,28 +37,30 @@ def solve(
     """Put one question to an experiment's team. Asking it again costs nothing.
 
     A learned bank comes from the run named `learned_in`, or else from the experiment's own run.
-    `method` is `sat` where there is a bank, and otherwise the experiment's first.
+    `method` is `sat` where there is a bank, and otherwise the experiment's first. It may also
+    name a member, who then answers alone.
     """
-    file, (spec, folder) = ledger_file(ledger), read_experiment(experiment, overrides)
-    problem = as_problem(question, options, is_open=wants_open_responses(spec))
-    method = method or usual_method(spec, learned_in)
-    setup = for_questions(spec, folder, file, method, learned_in)
-    with suppress(BadInput), reading(file) as book:
-        run = book.find(setup.experiment.name)
-        if run and (known := read_answer(run, problem.id, method)).finished:
-            return known
+    team = Deployment(experiment, overrides, file := ledger_file(ledger), learned_in)
+    problem = as_problem(question, options, is_open=wants_open_responses(team.experiment))
+    method = method or team.usual_method
+    notify = (lambda _: None) if quiet else to_stderr
 
-    async def work() -> Answer:
+    async def ask(setups: dict[str, Setup], signalled: Future[None]) -> Answer:
         from replays.serve.desk import open_desk  # replay never needs its HTTP client
 
-        async with open_desk(file, {method: setup}, notify) as desk:
+        async with open_desk(file, setups, notify) as desk:
             asyncio.wrap_future(signalled).add_done_callback(lambda _: desk.interrupt())
             answer = await desk.ask(problem, method)
         return replace(answer, digest=desk.digests[method])
 
-    notify = (lambda _: None) if quiet else to_stderr
-    with stop_signal(notify) as signalled:
-        return finish(work())
+    with team.setups([method]) as setups:
+        with suppress(BadInput), reading(file) as book:
+            name = setups[method].experiment.name
+            run = None if is_hidden(book, name) else book.find(name)
+            if run and (known := read_answer(run, problem.id, method)).finished:
+                return known
+        with stop_signal(notify) as signalled:
+            return finish(ask(setups, signalled))
 
 
 def solve_file(
@@ -73,14 +80,13 @@ def solve_file(
     """
     from replays.recording.session import Session
 
-    file, (spec, folder) = ledger_file(ledger), read_experiment(experiment, overrides)
-    session = Session(ledger, quiet=quiet, reuse=True)
+    team = Deployment(experiment, overrides, file := ledger_file(ledger), learned_in)
+    session, method = Session(ledger, quiet=quiet, reuse=True), method or team.usual_method
     if out:
         check_answers_file(Path(out))
-    method = method or usual_method(spec, learned_in)
-    asked = QuestionFile(Path(questions), spec, session.notify)
-    setup = asked.put_to(for_questions(spec, folder, file, method, learned_in))
-    outcome = session.record(nullcontext([setup]))
+    asked = QuestionFile(Path(questions), team.experiment, session.notify)
+    with team.setups([method]) as setups:
+        outcome = session.record(nullcontext([asked.put_to(setups[method])]))
     solved = SolvedFile(**vars(outcome), ledger=file.resolve(), method=method, rows=asked.rows)
     if out:
         write_answers(Path(out), solved)
@@ -101,21 +107,20 @@ def serve(
     from replays.serve.desk import open_desk
     from replays.serve.server import ChatServer, key_for, serving
 
-    file, (spec, folder) = ledger_file(ledger), read_experiment(experiment, overrides)
-    key = key_for(host)
-    methods = dict.fromkeys([usual_method(spec, learned_in), *spec.evaluate.methods])
-    setups = {name: for_questions(spec, folder, file, name, learned_in) for name in methods}
+    team = Deployment(experiment, overrides, file := ledger_file(ledger), learned_in)
+    spec, key = team.experiment, key_for(host)
+    members = (member.name for member in spec.team if member.name not in METHODS)
+    names = list(dict.fromkeys([team.usual_method, *spec.evaluate.methods, *members]))
 
     async def work() -> None:
-        async with (
-            open_desk(file, setups, to_stderr, serving=True) as desk,
-            serving(ChatServer(desk, spec, key), host, port) as url,
-        ):
-            ready(url)
-            to_stderr(f"Serving the models {', '.join(methods)}. Ctrl-C stops it.")
-            stop = asyncio.wrap_future(signalled)
-            await asyncio.wait([stop, desk.broken], return_when=asyncio.FIRST_COMPLETED)
-            desk.interrupt()
+        async with open_desk(file, setups, to_stderr) as desk:
+            with nullcontext() if spec.budget_usd is None else locks.serving(file, spec.name):
+                async with serving(ChatServer(desk, spec, key), host, port) as url:
+                    ready(url)
+                    to_stderr(f"Serving the models {', '.join(names)}. Ctrl-C stops it.")
+                    stop = asyncio.wrap_future(signalled)
+                    await asyncio.wait([stop, desk.broken], return_when=asyncio.FIRST_COMPLETED)
+                    desk.interrupt()
 
-    with stop_signal(to_stderr) as signalled:
+    with team.setups(names) as setups, stop_signal(to_stderr) as signalled:
         finish(work())

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import sqlite3
-import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
@@ -12,28 +11,25 @@ from pathlib import Path
 
 from ledger import locks
 from ledger.errors import BadInput
+from ledger.hiding import is_hidden
 from ledger.runs import Run
 from ledger.store import Ledger, writing
-from replays.engine import Engine
-from replays.engine.journal import LedgerJournal
-from replays.engine.live import Live
-from replays.engine.playback import Playback
-from replays.engine.scheduling import Brake, ConcurrentScheduler, set_priority
+from replays.engine.scheduling import Brake, set_priority
 from replays.loop import INTERRUPTED
-from replays.recording.record import Prices, Recording, begin_run, problem_added
+from replays.recording.live_run import LiveRun
+from replays.recording.record import Prices, begin_run
 from replays.recording.setup import Setup
-from replays.reuse.lending import Lender
+from replays.recording.spending import committed_usd, sharing_budget
 from replays.reuse.library import Library, offer
 from replays.serve.answers import Answer, read_answer
 from replays.serve.setups import renamed
-from replays.serve.spending import spent_on_questions
-from sat.core.events import RunStopped
 from sat.core.pending import Pending
 from sat.core.places import QUESTIONS, problem_path
 from sat.core.steps import Services
+from sat.core.stored_problems import problem_added
 from sat.grading.graders import Graders
 from sat.problems.problem import Problem
-from sat.providers.dispatcher import Dispatcher
+from sat.providers.dispatcher import Dispatcher, OnDemandDispatcher
 from sat.providers.preflight import check_models
 from sat.providers.prices import find_prices
 from sat.questions import Answering, QuestionsProgram
@@ -44,21 +40,13 @@ class GrowingRun:
     """One method's run, open for questions. An error in one of them stops no other."""
 
     def __init__(self, run: Run, setup: Setup, library: Library, services: Services) -> None:
-        self.run, recording = run, Recording(run)
-        self.journal = journal = LedgerJournal(run, lambda *_: None)
-        journal.appender.is_urgent = True  # someone is waiting for each answer
+        self._live_run = LiveRun(run, setup.code, services, lambda *_: None)
+        self.run, self.journal = run, self._live_run.journal
+        self.journal.appender.is_urgent = True  # someone is waiting for each answer
         self.last_hindrance: str | None = None
-        self._live = Live(journal, services)
-        sources = [
-            Playback(recording.history, journal=journal),
-            Lender(setup.experiment.all_models, None, library, journal, services),
-            self._live,
-        ]
-        engine = Engine(sources, ConcurrentScheduler(setup.experiment.concurrency, Brake()))
-        recorded = recording.setup(setup.code)
-        program = recorded.program
+        program = self._live_run.setup.program
         assert isinstance(program, QuestionsProgram)
-        self._procedure = Answering(recorded.team(engine), program)
+        self._procedure = Answering(self._live_run.open_engine(Brake(), library)(), program)
 
     async def answer(self, problem: Problem) -> str | None:
         """What hindered it, if anything did. Either way, what came of it is on disk."""
@@ -75,14 +63,12 @@ class GrowingRun:
             self.last_hindrance = str(pending)
             return str(pending)
         finally:
-            self._live.forget_failures()
+            self._live_run.live.forget_failures()
             await self.journal.saved()
         return None
 
     def close(self) -> None:
-        reasons = [self.last_hindrance] if self.last_hindrance else []
-        self.journal.write("run", RunStopped(reasons=reasons, at=int(time.time())))
-        self.journal.appender.flush()
+        self._live_run.stop([self.last_hindrance] if self.last_hindrance else [])
 
 
 class Desk:
@@ -102,7 +88,8 @@ class Desk:
         self.broken = asyncio.get_running_loop().create_future()  # done if the ledger fails
         self.digests: dict[str, str] = {}  # by method, once it has closed
         self._ledger, self._prices, self._services, self._held = ledger, prices, services, held
-        self._library = held.enter_context(Library(ledger))
+        names = self._names = {setup.experiment.name for setup in setups.values()}
+        self._library = held.enter_context(Library(ledger, names))
         self._runs: dict[str, GrowingRun] = {}
         self._arrivals = itertools.count()
 
@@ -137,6 +124,7 @@ class Desk:
         growing = self._runs[method]
         if (known := read_answer(growing.run, problem.id, method)).finished:
             return known
+        self._library.look_again()
         hindrance = await growing.answer(problem)
         answer = read_answer(growing.run, problem.id, method, hindrance or "")
         return replace(answer, interrupted=hindrance == INTERRUPTED)
@@ -147,39 +135,42 @@ class Desk:
             self.broken.set_result(error)
 
     def _open(self, setup: Setup) -> GrowingRun:
-        """If another process is writing the run, this one takes NAME-2, and so on."""
+        """If the run is hidden, or another process is writing it, this one takes NAME-2."""
         ledger, name = self._ledger, setup.experiment.name
         for free in itertools.chain([name], (f"{name}-{n}" for n in itertools.count(2))):
-            if not locks.is_being_written(ledger.file, free):
+            if not (is_hidden(ledger, free) or locks.is_being_written(ledger.file, free)):
                 with suppress(BadInput):
                     self._held.enter_context(locks.writing_run(ledger.file, free))
                     break
         setup = renamed(setup, free)
+        self._names.add(free)
         run = begin_run(ledger, setup, self._prices, None, reuse=True)
         return GrowingRun(run, setup, self._library, self._services)
 
 
 @asynccontextmanager
 async def open_desk(
-    file: Path, setups: Mapping[str, Setup], notify: Callable[[str], None], *, serving: bool = False
+    file: Path, setups: Mapping[str, Setup], notify: Callable[[str], None]
 ) -> AsyncIterator[Desk]:
     """`setups` has one experiment's, by method. Keys and prices are checked before any write."""
     first = next(iter(setups.values()))
-    experiment, models = first.experiment, first.experiment.used_models
+    experiment, models = first.experiment, first.program.models
     prices = find_prices(models)
     check_models(models, prices, capped=experiment.budget_usd is not None)
     async with AsyncExitStack() as held:
         ledger = held.enter_context(writing(file))
-        spending = spent_on_questions(ledger, first, prices, notify, serving=serving)
-        dispatcher = Dispatcher(
+        spent_usd = 0.0
+        if first.about and experiment.budget_usd is not None:
+            held.enter_context(locks.spending(file, first.about, notify))
+            spent_usd = committed_usd(ledger, sharing_budget(ledger, first), prices)
+        dispatcher = OnDemandDispatcher(
             models,
             prices,
             concurrency=experiment.concurrency,
             retries=experiment.retries,
             budget_usd=experiment.budget_usd,
-            spent_usd=held.enter_context(spending),
+            spent_usd=spent_usd,
             notify=notify,
-            on_demand=True,
         )
         await held.enter_async_context(dispatcher)
         services = Services(dispatcher, await held.enter_async_context(Graders()))

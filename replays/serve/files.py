@@ -26,7 +26,7 @@ from sat.problems.problem import Problem
 from sat.problems.rows import FileRow
 from sat.problems.spec import Benchmark, Columns
 from sat.problems.survey import Survey
-from sat.questions import question, wants_open_responses
+from sat.questions import as_question, wants_open_responses
 
 
 class QuestionTable(Benchmark):
@@ -73,7 +73,7 @@ class QuestionFile:
                 yield replace(asked, id=id)
 
     def put_to(self, setup: Setup) -> Setup:
-        bearing = (setup.experiment.name, self.digest)
+        bearing = f"{setup.experiment.name} {self.digest}"
         return replace(named(setup, "file", bearing), problems=self)
 
     def _read(self, notify: Notify) -> Iterator[tuple[str, str, Problem]]:
@@ -81,7 +81,7 @@ class QuestionFile:
             yield (
                 row.where,
                 problem.id,
-                question(problem.text, problem.options, is_open=self._is_open),
+                as_question(problem, is_open=self._is_open),
             )
 
 

@@ -104,22 +104,28 @@ def closes_over_variables(function: Function) -> bool:
     )
 
 
+def without_bytecode(sources: dict[Path, str]) -> dict[Path, str]:
+    """Python would trust the bytecode of a file that was edited within a second of it."""
+    for path in sources:
+        with suppress(OSError):
+            Path(cache_from_source(str(path))).unlink()
+    return sources
+
+
 def _execute(file: Path) -> dict[str, Any]:
-    """Python remembers imported modules, so those that were edited are forgotten first."""
-    if str(file.parent) not in sys.path:
+    """Python remembers imported modules, so those that may have been edited are forgotten first."""
+    if str(file.parent) not in sys.path:  # for imports inside its functions
         sys.path.append(str(file.parent))
-    sources = own_sources(file)
-    if _loaded.get(file) != sources or any(path not in _loaded for path in sources):
-        names = {path.parent.name if path.stem == "__init__" else path.stem for path in sources}
-        for name, module in list(sys.modules.items()):
-            path = Path(getattr(module, "__file__", None) or "")
-            if name.rpartition(".")[2] in names and path in _loaded:
+    sources = without_bytecode(own_sources(file))
+    now = {path: own_sources(path) for path in sources}
+    names = {path.parent.name if path.stem == "__init__" else path.stem for path in sources}
+    for name, module in list(sys.modules.items()):
+        if name.rpartition(".")[2] in names:
+            path = Path(getattr(module, "__file__", None) or "").resolve()
+            if (path in now or path in _loaded) and _loaded.get(path) != now.get(path):
                 del sys.modules[name]
-        for path in sources:
-            with suppress(OSError):  # it would be trusted if it is less than a second older
-                Path(cache_from_source(str(path))).unlink()
-        invalidate_caches()
-    _loaded.update({path: own_sources(path) for path in sources})
+    invalidate_caches()
+    _loaded.update(now)
     module = sys.modules[f"__sat_{file.stem}__"] = ModuleType(f"__sat_{file.stem}__")
     module.__file__ = str(file)
     sys.path.insert(0, str(file.parent))

@@ -78,6 +78,7 @@ class Switches(Frozen):
     # Whether the lead opens anew for each strategy in `linearized` and `homogeneous`.
     stand_ins_open_anew: bool = False
     notes_openings_read: bool = True  # if not, a user's method is charged for them all
+    scores_samples: bool = True  # whether a Python grader scores each of `self_consistency`'s
 
 
 class RunStarted(SessionBegan):
@@ -100,6 +101,8 @@ class RunStarted(SessionBegan):
     tools: dict[str, list[ToolDefinition]] = {}  # by the name that members list
     starting_bank: dict[str, Any] | None = None  # what `learn.start_from` named
     left_out: dict[str, int] = {}  # by benchmark, the rows of its file that could not be used
+    # An earlier release's rules read its problem files and its JSON replies. A fork uses today's.
+    read_by_earlier_rules: bool = False
     shard: tuple[int, int] | None = None  # I of N, where a sweep was spread over N ledgers
 
 
@@ -138,6 +141,7 @@ class ProblemAdded(Remark):
     images: int = 0
     context: list[tuple[Role, int]] = []
     examples: int = 0
+    system_prefix: int = 0  # how many characters of the system message are the benchmark's
 
 
 class QuestionAsked(Event):

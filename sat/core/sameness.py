@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Self
 from ledger.runs import Run
 from ledger.sweeps import canonical
 from ledger.texts import hash_of
+from sat.banks import Bank
 from sat.core.codec import decode
 from sat.core.events import ProblemAdded, RunResumed, RunStarted, SessionBegan
 from sat.core.settings import ADDRESS, NOTHING, REPLIES, SCORES, Decides, Settings
@@ -45,6 +46,10 @@ class Difference(NamedTuple):
     decides: Decides
     old: str
     new: str
+
+    @property
+    def is_of_code(self) -> bool:
+        return self.key.startswith("revision of ")
 
     def __str__(self) -> str:
         return f"{self.key}: {self.old} → {self.new}"
@@ -115,7 +120,10 @@ class Design:
             ("evaluate.bank", started.bank),
             ("learn.start_from", started.starting_bank),
         ):
-            facts[f"contents of {key}"] = Fact(REPLIES, bank and Content(canonical(bank)))
+            contents = bank and Content(Bank.model_validate(bank).model_dump_json())
+            facts[f"contents of {key}"] = Fact(REPLIES, contents)
+        for name, tools in started.tools.items():
+            facts[f"description of tools.{name}"] = Fact(REPLIES, Content(tools))
         for key, value in started.switches:
             facts[f"behaviour of its release, {key}"] = Fact(REPLIES, value)
         if labelling := started.labelling:

@@ -101,6 +101,7 @@ class Effect(ABC, Generic[R]):
     reusable: bool = False  # whether another run's outcome may stand in for it
     revision: str | None = None  # of the user's code that does it, where that is at hand
     encloses: str | None = None  # a path, if doing it performs the steps below that path
+    among: str | None = None  # a path, if it and the steps below that are named by their content
 
     @abstractmethod
     async def perform(self, step: Step) -> Outcome[R]: ...

@@ -32,5 +32,7 @@ def stored_problem(added: ProblemAdded, contents: Sequence[Content]) -> Problem:
         system=system,
         examples=tuple(context[: added.examples]),
         earlier=tuple(context[added.examples :]),
-        **added.model_dump(exclude={"split", "images", "examples", "context"}),
+        **added.model_dump(
+            exclude={"split", "images", "examples", "context"}, exclude_defaults=True
+        ),
     )

@@ -102,9 +102,10 @@ def upcast(
     return chain.from_iterable(map(upcaster.rows, rows))
 
 
-def is_current(version: int, types: Iterable[str]) -> bool:
+def is_current(version: int, types: Iterable[str], *, quotations: bool = True) -> bool:
     """Whether a run that began in this version holds events of these types in today's shapes."""
-    return version >= VERSION or (version == 2 and _CHANGED_IN_3.isdisjoint(types))
+    changed = _CHANGED_IN_3 if quotations else _CHANGED_IN_3 - {"RequestSent"}
+    return version >= VERSION or (version == 2 and changed.isdisjoint(types))
 
 
 def stored_as(types: Iterable[str]) -> set[str]:
@@ -120,7 +121,7 @@ class Upcaster:
 
     def rows(self, row: Row) -> list[Row]:
         """One old row may become two, which share its `seq`."""
-        if is_current(row.version, [row.type]):
+        if is_current(row.version, [row.type], quotations=self._quotations):
             return [row]
         try:
             events = [(row.type, row.path, loads(row.payload))]
@@ -144,10 +145,12 @@ class Upcaster:
             event["revisions"] = _revisions(event["experiment"], event["versions"])
         if type == "RunStarted":
             draws, stand_ins = (event["prompts"].pop(n, "") for n in ("draws", "stand_in_openings"))
+            event["read_by_earlier_rules"] = True
             event["switches"] = {
                 "draws_by": "path" if "path" in draws else "text",
                 "stand_ins_open_anew": stand_ins == "fresh",
                 "notes_openings_read": False,
+                "scores_samples": False,
             }
         elif type == "RequestSent" and self._quotations:
             roles = [role for role, size in event["messages"] for _ in range(size)]

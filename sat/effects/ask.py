@@ -176,7 +176,7 @@ def reply_parts(outcome: Outcome[ReplyReceived]) -> Parts:
 def compare(recorded: Iterable[Message], now: Iterable[Message]) -> str:
     """The start of a diff between two requests' messages."""
     diff = difflib.unified_diff(_lines(recorded), _lines(now), "recorded", "now", lineterm="", n=1)
-    return "\n".join(line[:300] for line in islice(diff, DIFF_LINES))
+    return "\n".join(islice(diff, DIFF_LINES))
 
 
 def _schema_text(schema: Schema) -> Text:
@@ -185,5 +185,7 @@ def _schema_text(schema: Schema) -> Text:
 
 
 def _lines(messages: Iterable[Message]) -> list[str]:
+    """A long line is broken up, so that a difference late in it still shows."""
     shown = (f"[{message.role}]\n{''.join(map(as_text, message.parts))}" for message in messages)
-    return [line for message in shown for line in message.splitlines()]
+    lines = (line for message in shown for line in message.splitlines())
+    return [line[start : start + 300] for line in lines for start in range(0, len(line) or 1, 300)]

@@ -49,6 +49,18 @@ def override(table: dict[str, Any], assignments: Iterable[str]) -> dict[str, Any
     return values
 
 
+def copied(value: Any) -> Any:
+    """Only tables and lists are copied. Users' functions and data frames stay as they are."""
+    if isinstance(value, Mapping):
+        return {key: inner if key == "rows" else copied(inner) for key, inner in value.items()}
+    return list(map(copied, value)) if isinstance(value, list) else value
+
+
+def assign_all(table: dict[str, Any], settings: Mapping[str, Any], origin: str) -> None:
+    for key in sorted(settings, key=lambda key: (key == "team", key)):  # the roster comes last
+        assign(table, key, copied(settings[key]), origin)
+
+
 def assign(table: dict[str, Any], key: str, value: Any, origin: str) -> None:
     """An entry of a list goes by name or position: `team.a.model`. `team` also takes names."""
     where = f"{origin} {key}"

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import sys
 import threading
+from base64 import b64encode
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
@@ -13,19 +15,22 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field, StrictInt, model_validator
 
 from ledger.errors import BadInput
-from ledger.texts import hash_of
+from sat.core.code import locate, own_sources, revision, revision_of, without_bytecode
 from sat.core.pending import Faulted
-from sat.core.settings import NOTHING, OPERATION, SCORES, Settings
+from sat.core.secrets import scrub
+from sat.core.settings import NOTHING, OPERATION, SCORES, Reference, Settings, or_table
 from sat.grading.worker import Worker, WorkerEnded
 from sat.problems.problem import Problem
+from sat.tools.settings import Sandbox
 
 RUBRIC_PREFIX = "graders."  # a model grader's prompt is recorded among the templates
 MAX_FEEDBACK_CHARS = 1000
+_MAX_ERROR_CHARS = 400
 _LOADING_S = 300
 
 
 class OwnGrader(Settings):
-    function: Annotated[str | None, NOTHING] = None
+    function: Annotated[Annotated[Reference, or_table(None)] | None, NOTHING] = None
     """A Python grader, as "FILE.py:FUNCTION". Its revision is what counts."""
     pass_at: Annotated[float, Field(ge=0, le=1), SCORES] = 0.5
     """The lowest score that counts as right."""
@@ -41,7 +46,7 @@ class OwnGrader(Settings):
     @model_validator(mode="before")
     @classmethod
     def _from_reference(cls, value: Any) -> Any:
-        return {"function": value} if isinstance(value, str) else value
+        return {"function": value} if isinstance(value, str) or callable(value) else value
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:
@@ -54,18 +59,13 @@ class OwnGrader(Settings):
 
 @dataclass(frozen=True)
 class GraderCode:
-    """A Python grader as it was read. Only an experiment file may name it; no ledger holds it."""
+    """A Python grader as it was read. Only an experiment may name it, and no ledger holds it."""
 
     name: str
-    file: Path
-    source: str
-    function: str
+    revision: str
+    greeting: str  # what its processes are told as they start, as JSON
     timeout_s: float
     concurrency: int
-
-    @property
-    def revision(self) -> str:
-        return hash_of(f"{self.function}\n{self.source}".encode()).hex()[:12]
 
 
 class Appraisal(NamedTuple):
@@ -73,14 +73,55 @@ class Appraisal(NamedTuple):
     feedback: str | None
 
 
-def check_loads(code: GraderCode) -> None:
-    """Before any call is paid for."""
+def load_grader(name: str, grader: OwnGrader, sandbox: Sandbox, folder: Path) -> GraderCode:
+    """It is tried in a process of its own, before any call is paid for."""
+    from sat.tools.python import check_sandbox, sandbox_revision, sandbox_variable
+
+    assert grader.function
+    key, sources, pickled = f"graders.{name}", {}, None
+    if callable(grader.function):
+        function, contents = "grade", [revision_of(grader.function)]
+        pickled = _pickled(key, grader.function)
+    else:
+        file, function = locate(key, grader.function, folder)
+        sources = without_bytecode(own_sources(file))
+        contents = list(sources.values())
+    if b"run_python" in b"".join([pickled or b"", *map(str.encode, sources.values())]):
+        check_sandbox(sandbox)
+        contents.append(sandbox_revision(sandbox))
+    greeting = {
+        "function": function,
+        "sources": {str(path): source for path, source in sources.items()},
+        "pickled": b64encode(pickled).decode() if pickled else None,
+        "path": sys.path,
+        "variables": sandbox_variable(sandbox),
+        "timeout_s": grader.timeout_s,
+    }
+    limits = grader.timeout_s, grader.concurrency
+    code = GraderCode(name, revision(function, contents), json.dumps(greeting), *limits)
     with closing(GraderPool(code)) as pool:
         if fault := pool.converse(None).get("error"):
             raise BadInput(
-                f"graders.{code.name}: {code.file} {fault} It must define "
-                f"`{code.function}(problem, reply)`."
+                f"{key}: {next(iter(sources), 'the function')} {_sentence(fault)} "
+                f"It must define `{function}(problem, reply)`."
             )
+    return code
+
+
+def _pickled(key: str, function: object) -> bytes:
+    from cloudpickle import dumps  # it can also pickle a function from a notebook's cell
+
+    try:
+        return bytes(dumps(function))
+    except Exception as error:
+        raise BadInput(
+            f"{key}: a grader runs in a process of its own, and this one cannot be sent there "
+            f"({scrub(str(error))}). Create clients and connections inside the function."
+        ) from None
+
+
+def _sentence(error: str) -> str:
+    return scrub(error)[:_MAX_ERROR_CHARS].rstrip(".") + "."
 
 
 class GraderPool:
@@ -89,7 +130,7 @@ class GraderPool:
     def __init__(self, code: GraderCode) -> None:
         self._code = code
         self._threads = ThreadPoolExecutor(code.concurrency, "grader")
-        greeting = [str(code.file), code.source, code.function, code.timeout_s]
+        greeting = json.loads(code.greeting)
         script = Path(__file__).with_name("python_worker.py")
         self._workers = [Worker(script, greeting) for _ in range(code.concurrency)]
         self._idle = self._workers.copy()
@@ -98,16 +139,16 @@ class GraderPool:
         self._submit = lru_cache(maxsize=256)(self._start)
 
     async def appraise(self, problem: Problem, reply: str) -> Appraisal:
-        answer = await asyncio.shield(asyncio.wrap_future(self._submit(problem, reply)))
+        submitted = self._submit(replace(problem, images=()), reply)  # which remembers it
+        answer = await asyncio.shield(asyncio.wrap_future(submitted))
         if "error" in answer:
-            fault = self._first_faults.setdefault(
-                answer["error"].partition(":")[0], answer["error"]
-            )
+            error = _sentence(answer["error"])
+            fault = self._first_faults.setdefault(error.partition(":")[0], error)
             raise Faulted(
                 f"The grader {self._code.name!r} {fault} Mend it if need be, then run again."
             )
-        feedback = (answer["feedback"] or "").strip()[:MAX_FEEDBACK_CHARS].replace("\0", "")
-        return Appraisal(answer["score"], feedback.encode(errors="replace").decode() or None)
+        feedback = scrub(answer["feedback"] or "").strip()[:MAX_FEEDBACK_CHARS]
+        return Appraisal(answer["score"], feedback or None)
 
     def close(self) -> None:
         for worker in self._workers:

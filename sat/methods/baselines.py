@@ -46,6 +46,9 @@ async def self_consistency(task: Task) -> Turn:
         task.solve(best, f"sample{number}", SAMPLING_TEMPERATURE)
         for number in range(1, task.team.experiment.evaluate.samples + 1)
     )
+    own = task.team.experiment.graders.get(task.problem.grader)
+    if own and own.function and task.team.switches.scores_samples:  # for the view `equal_cost`
+        await task.together(map(task.score, samples))
     return await vote(task, samples)
 
 

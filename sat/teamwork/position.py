@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Iterable
 from copy import copy
+from itertools import count
 from typing import Self, TypeVar
 
 from ledger.errors import BadInput
@@ -93,6 +94,11 @@ class Position:
             )
         self._taken.add(path)
         return path
+
+    def claim_next(self, step: str) -> str:
+        """Like `claim`, for a step that may recur: `step`, then `step2`, and so on."""
+        names = (f"{step}{number}" if number > 1 else step for number in count(1))
+        return self.claim(next(name for name in names if f"{self.path}/{name}" not in self._taken))
 
     def prompt(self, name: str, /, **values: Value) -> Parts:
         """A template, filled in. `$problem` is all that was asked, with any pictures."""

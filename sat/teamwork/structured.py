@@ -11,11 +11,13 @@ from pydantic import ValidationError
 from sat.core.events import ReplyReceived, ReplyUnusable
 from sat.core.messages import Finish, Image, Message, Part, Parts, as_text
 from sat.core.places import Place
+from sat.grading.reasoning import without_reasoning
 from sat.prompts import Prompts
 from sat.providers.exchange import Request
 from sat.providers.model import Model
 from sat.teamwork.forms import Form, Offers, schema_of
 from sat.teamwork.position import Position
+from sat.teamwork.team import Team
 
 F = TypeVar("F", bound=Form)
 SHORT_REPLY_TOKENS = 600  # room for a reason and a conclusion
@@ -55,7 +57,7 @@ async def ask_for(
         path, limit = task.claim(step), _limit(model, messages, room)
         ask = task.asking(step, place, Request(model, messages, model.temperature, limit, schema))
         reply, (text, *_) = await task.team.steps.perform(path, ask)
-        parsed = parse(form, offers, text, reply.finish, prompts)
+        parsed = parse(form, offers, text, reply.finish, task.team)
         if not isinstance(parsed, str):
             return Parsed(parsed, "", path, reply)
         fault = parsed
@@ -82,21 +84,47 @@ def _limit(model: Model, messages: list[Message], room: int) -> int | None:
     return max(model.max_tokens, room)
 
 
-def parse(form: type[F], offers: Offers, text: str, finish: Finish, prompts: Prompts) -> F | str:
-    """The reply's first object that fits the form, or else its fault. Prose may come first."""
+def parse(form: type[F], offers: Offers, text: str, finish: Finish, team: Team) -> F | str:
+    """The object in the reply that fits the form, or else the reply's fault. Prose may come first.
+
+    A model may quote the format before it answers, so a second, different object is a fault.
+    """
+    prompts, first_will_do = team.prompts, team.reads_by_earlier_rules
     if finish not in ("stop", "length", "other"):
         return prompts.text("fault_no_reply", finish=finish)
     malformed = prompts.text("fault_cut_off" if finish == "length" else "fault_not_json")
-    faults = []
+    text, faults = text if first_will_do else without_reasoning(text), []
     for start in islice(OBJECT_START.finditer(text), MOST_STARTS):
         try:
-            value, _ = json.JSONDecoder(strict=False).raw_decode(text, start.start())
-            return form.model_validate(value, context=offers)
+            value, *later = _objects(text[start.start() :], only_first=first_will_do)
+            filled = form.model_validate(value, context=offers)
+            return prompts.text("fault_several") if any(x != value for x in later) else filled
         except ValidationError as error:
             faults.append(_in_words(error, prompts))
         except (ValueError, RecursionError):
             faults.append(malformed)
     return next(iter(faults), malformed)
+
+
+def _objects(text: str, *, only_first: bool) -> list[object]:
+    """The object that the text starts with, and any later ones, however garbled those are."""
+    try:
+        first, end = json.JSONDecoder(strict=False).raw_decode(text)
+    except json.JSONDecodeError as error:
+        if only_first or "escape" not in error.msg:
+            raise
+        return _repaired(text)  # LaTeX has backslashes that JSON does not allow
+    later = None if only_first else OBJECT_START.search(text, end)
+    return [first, *(_repaired(text[later.start() :]) if later else ())]
+
+
+def _repaired(text: str) -> list[object]:
+    import json_repair  # rarely needed
+
+    found = json_repair.loads(text)
+    return (
+        [each for each in found if isinstance(each, dict)] if isinstance(found, list) else [found]
+    )
 
 
 def _in_words(error: ValidationError, prompts: Prompts) -> str:

@@ -61,6 +61,7 @@ class Team:
     prompts: Prompts
     steps: Steps
     switches: Switches
+    reads_by_earlier_rules: bool
     tools: Mapping[str, Sequence[ToolDefinition]]  # by the name that members list
     # A replay has no code for tools or graders, and needs none.
     tool_code: Mapping[str, Tool]  # by the name that models call

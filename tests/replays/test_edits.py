@@ -105,7 +105,7 @@ def test_its_forks_inherit_the_edit_and_stay_marked(edited):
 def test_its_figures_say_so(edited):
     edited.ok("report", "fork", "--figures", "plots")
 
-    plots = [file.read_text() for file in (edited.folder / "plots").iterdir()]
+    plots = [file.read_text() for file in (edited.folder / "plots").glob("*.svg")]
     assert plots and all("A user edited" in plot for plot in plots)
 
 

@@ -3,32 +3,32 @@
 import math
 from collections.abc import Callable, Mapping
 
-from replays.recording.tally import Tally
 from sat.core.places import Stage
 from sat.providers.traffic.budget import Budget
+from sat.totals import Totals
 
 DEARER = 1.25  # the later turns of a conversation quote the earlier ones
 
 
-class Reach:
+class AffordableProblems:
     """Every problem goes one step in a wave, so a cap could otherwise leave them all half done."""
 
     def __init__(
         self,
         budget: Budget,
-        tally: Tally,
+        totals: Totals,
         expected_calls: Callable[[], Mapping[Stage, int]],
         problems: int,
         runs: Callable[[], int],
     ) -> None:
-        self._budget, self._tally = budget, tally
+        self._budget, self._totals = budget, totals
         self._expected_calls, self._problems, self._runs = expected_calls, problems, runs
 
     def __call__(self, first_waiting: int, worst_usd: float) -> float:
         """Until a call has been paid for, the worst case of one stands in for the usual."""
-        budget, tally = self._budget, self._tally
-        bought = tally.calls.total() - tally.reused
-        call_usd = DEARER * tally.cost_usd / bought if tally.cost_usd else worst_usd
+        budget, totals = self._budget, self._totals
+        bought = totals.calls - totals.reused_calls
+        call_usd = DEARER * totals.cost_usd / bought if totals.cost_usd else worst_usd
         call_usd *= self._runs()  # those of a sweep go forward together
         if budget.cap_usd == math.inf:
             return math.inf
