@@ -11,7 +11,7 @@ from sat.core.long_answers import shortened
 
 @dataclass(frozen=True)
 class Claim:
-    """A sentence, the `seq` of each event that bears it out, and any text that it quotes."""
+    """A sentence, the `seq` of each event that supports it, and any text that it quotes."""
 
     text: str
     events: Sequence[int] = ()

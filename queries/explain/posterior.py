@@ -4,9 +4,9 @@ Strategy s solves problem p with chance Φ(skill[s] + ease[p]). Eases are normal
 Skills follow Student's t around zero, so that a few may stand far above the rest. Both spreads are
 learned from the table, and a strategy is shrunk toward the others by as much as their differences
 look like noise. Lazy selection chooses its trials by what it has seen and nothing else, which
-leaves the likelihood as it is: untried cells need no mending.
+leaves the likelihood as it is, so untried problems need no correction.
 
-SciPy takes as long to import as the draws do to make, so only what is said of a whole bank uses it.
+SciPy is slow to import, so only the figures about a whole bank use it.
 """
 
 import math
@@ -75,7 +75,7 @@ class Posterior:
         """For each size of training set, the chance that its winner is `within` of the best."""
         from scipy.special import ndtr
 
-        # All strategies meet the same problems, so only the luck of their replies can part them.
+        # All strategies meet the same problems, so they differ only by the luck of their replies.
         chances = (ndtr(self.ability + self.spread * ease) for ease in EASES)
         luck = np.sqrt(sum(chance * (1 - chance) for chance in chances) / len(EASES))
         luck *= self._random.normal(size=luck.shape)

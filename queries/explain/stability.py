@@ -1,4 +1,4 @@
-"""Is the pick real? What the training trials say once the winner's luck is undone."""
+"""How good each strategy probably is, and how likely to be picked again, allowing for luck."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -18,11 +18,8 @@ from sat.display import counted
 SETTLED_CHANCE, SETTLED_WITHIN = 0.8, 0.02
 SIZES = [digit * 10**power for power in range(4) for digit in (1, 2, 3, 5, 7)] + [10_000]
 OTHERS_SHOWN = 10
-CODE = (
-    Path(__file__),
-    Path(__file__).with_name("posterior.py"),
-)  # a change to these empties the cache
-# On the training benchmark if that is tested too, since the expectation is for problems like its.
+CODE = Path(__file__), Path(__file__).with_name("posterior.py")  # part of the key in the cache
+# On the training benchmark if that is tested too, since the expectation is for such problems.
 # A rule for stopping early leaves only the harder problems to later strategies, so a strategy that
 # missed any problem gets no figure.
 TEST_ACCURACIES = """

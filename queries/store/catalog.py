@@ -41,7 +41,7 @@ class View:
 
     @cached_property
     def answers_in_full(self) -> str:
-        """What replaces the columns that may hold stand-ins for long answers."""
+        """SQL that puts long answers in place of their stand-ins, for `select * replace`."""
         answers = [name for name in self.columns if re.fullmatch(r"(\w+_)?answer", name)]
         return ", ".join(f"in_full({name}) as {name}" for name in answers)
 

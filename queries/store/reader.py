@@ -25,12 +25,13 @@ from sat.display import to_stderr
 from sat.runs import chosen_run, chosen_runs, labellings, start_of
 
 Record = dict[str, Any]
+# How long the cache keeps what a command, or a notebook's connection, has read.
 COMMAND_S = 300
 NOTEBOOK_S = 7 * 86400
 MEMORY_MIB = 320  # for DuckDB, which spills what it can to disk
 UNLIMITED = "set memory_limit = '80%'"  # DuckDB's own default
 THREADS = 4
-# These are read run by run, and a view over many runs would open every run's file each time.
+# These are queried once for each run. As views, each query would open every run's file.
 ASKED_OFTEN = {"head", "setup", "oracle", "costs", "accuracy", "scores", "demonstrability"}
 LONG_TEXTS = {"messages", "requests", "certificates", "distillation", "tool_calls"}
 
@@ -94,7 +95,7 @@ class Reader:
         return self.db.execute(f"{UNLIMITED}; {query}")
 
     def confine(self, query: str) -> None:
-        """Make ready for one query from a stranger, and give up every file but the cache's."""
+        """Prepare for one untrusted query. DuckDB can then open no file but those that it needs."""
         with _explained():
             if not _only_reads(self.db, query):
                 raise BadInput("Only one query that reads can be run here. `sat sql` runs any.")
@@ -121,6 +122,7 @@ class Reader:
             self._published.add(name)
 
     def expose(self, names: Iterable[str]) -> None:
+        """Build these views, and make each one visible as its union over the runs."""
         if not (names := sorted(set(names) - self._exposed)):
             return
         if any(map(needs_texts, names)):
@@ -136,7 +138,7 @@ class Reader:
             self.db.execute(f"create {kind} memory.main.{name} as {query}")
             self._exposed.add(name)
         if not LONG_TEXTS.isdisjoint(names):
-            self.db.execute("set threads = 1")  # each would hold 2,048 texts at a time
+            self.db.execute("set threads = 1")  # to save memory, as each holds many texts at once
 
     def _across_runs(self, name: str, others: Sequence[tuple[str, RunViews]] = ()) -> str:
         return " union all ".join(
@@ -151,7 +153,7 @@ class Reader:
         return self._views[run.id]
 
     def _labellings(self) -> list[tuple[str, RunViews]]:
-        """Those of these runs, and those among them, each with the name of the run that it read."""
+        """The labellings of these runs or among them, each with the name of the run it read."""
         found = [
             (of["source"], run)
             for run, of in labellings(self.ledger, *self.runs)
@@ -201,7 +203,7 @@ def connect(
         reader.publish(public_views())
         reader.db.execute("reset threads")
         ledger.db.rollback()  # texts never change, and a snapshot would keep the WAL growing
-        weakref.finalize(reader.db, opened.pop_all().close)  # it fetches texts as long as it lives
+        weakref.finalize(reader.db, opened.pop_all().close)  # it needs the ledger for its texts
         return reader.db
 
 
@@ -230,7 +232,7 @@ def _needed_by(query: str) -> Iterable[str]:
 
 def _chosen(ledger: Ledger, names: Sequence[str | None], sweeps: bool) -> list[Run]:
     if not names:
-        ledger.run()  # says so if there are none
+        ledger.run()  # raises an error if there are no runs
         return ledger.listed()
     named = (chosen_runs(ledger, name) if sweeps else [chosen_run(ledger, name)] for name in names)
     return list({run.id: run for runs in named for run in runs}.values())

@@ -1,12 +1,12 @@
--- Does a strategy leak its source problem?
+-- Does a strategy give away the training problem that prompted it?
 -- Grain: one row per (strategy).
 --   strategy: the strategy's name
---   passed: false also when the auditor's reply was unusable
+--   passed: whether it passed. An unusable audit counts as a failure
 --   reason: the auditor's reason
---   seq: the event
+--   seq: the number of the event that records it
 --   quote: the phrase of the strategy that the auditor found least general
---   finding: what it took that for: general advice, or leak
--- The last two are read from the auditor's reply, which may have words around its JSON.
+--   finding: what the auditor took that phrase for: general advice, or leak
+-- `quote` and `finding` are read from the auditor's reply, which may have words around its JSON.
 with usable as (
     select strategy, text_of(arg_max(text_id, seq)) as reply
     from received

@@ -1,12 +1,14 @@
 -- Which strategies are in the bank, and what decided each pick?
 -- Grain: one row per (rank).
---   rank: from 1
+--   rank: the order in which it was picked, from 1
 --   strategy: the strategy's name
 --   newly_covered: how many training problems it solves that no earlier pick does
---   new_problems: their ids
---   runner_up: the next in the ranking; under lazy selection, by its upper bound
---   decided_by: newly_covered, covered_N_times, fewer_turns, name, only_candidate or loaded
---   seq: the event
+--   new_problems: the ids of those problems
+--   runner_up: the strategy that came second. Lazy selection ranks a strategy as if it had solved
+--     every problem that it did not try
+--   decided_by: what put it ahead: newly_covered, covered_N_times, fewer_turns, name or
+--     only_candidate; loaded if the bank came from a file
+--   seq: the number of the event that records it
 with loaded as (
     select seq, [(banked.strategy->>'name') for banked in strategies] as names
     from bank_frozen

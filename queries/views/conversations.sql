@@ -1,4 +1,4 @@
--- Which conversations were held, and how did each end? One still going has no row, nor has a vote.
+-- How did each finished conversation start and end? A vote is no conversation.
 -- Grain: one row per (benchmark, problem, repeat, method, strategy).
 --   benchmark: the benchmark's name
 --   problem: the problem's id
@@ -6,13 +6,13 @@
 --   method: the method, or trial for a strategy's attempt at a training problem
 --   strategy: the strategy being followed, if any
 --   split: train or test
---   answer: its certificate's answer, or else its method's
+--   answer: its certificate's answer, or its method's if it has no certificate
 --   correct: whether that is right
---   turns: its replies, with the openings that it starts from
+--   turns: its messages, including the openings that it starts from
 --   openings: how many of those are openings
 --   right_openings: how many openings were right
---   output_tokens: its length, over those replies
---   edited: whether one of those replies is an edit
+--   output_tokens: the length of those messages
+--   edited: whether a user wrote one of those messages
 with certified as (
     select benchmark, problem, repeat, method, strategy, arg_max((answer, correct), seq) as ending
     from replies

@@ -1,9 +1,9 @@
 -- Which attempts brought no reply?
 -- Grain: one row per (seq).
---   seq: the failure's event, or the request's if it was interrupted
---   path: the step
---   member: who was asked
---   reason: the kind of fault, or `interrupted` if its process ended first
+--   seq: the number of the failure's event, or of the request's if it was interrupted
+--   path: the name of its step
+--   member: the model that was asked
+--   reason: the kind of fault, or interrupted if sat was stopped before a reply came
 --   detail: what the server or the network said
 --   billable: whether it may have been billed
 with attempts as (

@@ -1,11 +1,11 @@
--- Does the judge favour a position? Only its own verdicts count.
+-- Does the judge favour a position? Only pools that its verdict decided are counted.
 -- Grain: one row per (position).
---   position: from 1
---   shown: verdicts with a certificate there
---   chosen: verdicts that picked it
---   correct: how many of those shown there were right
---   chosen_rate: chosen over shown
---   expected_rate: what a judge blind to position would average
+--   position: a certificate's place among those shown, from 1
+--   shown: how many verdicts had a certificate there
+--   chosen: how many verdicts picked that certificate
+--   correct: how many of the certificates shown there were right
+--   chosen_rate: chosen divided by shown
+--   expected_rate: the rate to expect from a judge that ignores position
 with seen as (
     select
         position, chosen, correct,

@@ -1,16 +1,16 @@
--- What did `sat label` make of each conversation? `run` is the run that was read.
+-- Which label did `sat label` give each conversation? `run` names the run that was read.
 -- Grain: one row per (labelling, benchmark, problem, repeat, method, strategy).
---   labelling: the name in its file
+--   labelling: the `name` in the labelling's file
 --   benchmark: the benchmark's name
 --   problem: the problem's id
 --   repeat: from 0
 --   method: the conversation's method
 --   strategy: its strategy, if any
---   label: the reader's label; null if it gave none
---   reason: the reader's reason, or the fault in its reply
---   turn: the path of the turn that decided it
---   unlabelled_reason: too_long, unusable or pending
---   question: what the reader was asked
+--   label: the label; null if the reading model gave none
+--   reason: the model's reason, or what was wrong with its reply
+--   turn: the path of the turn that decided the label
+--   unlabelled_reason: why there is no label: too_long, unusable or pending
+--   question: what the model was asked
 -- Unlike any other view, this one is built over the labelling, and listed under its source.
 select
     labelling.name as labelling,

@@ -1,9 +1,9 @@
 -- Which models took part?
 -- Grain: one row per (member).
 --   member: the name in the experiment file
---   agent: its number on the roster, from 0; null outside the team
---   model: the provider's name for it
---   provider: null for a plain compatible server
+--   agent: its seat in the team, from 0; null for a model outside the team
+--   model: the provider's name for the model
+--   provider: the provider; null for a compatible server that has only a `base_url`
 --   lead: whether it leads the team
 with listed as (
     select unnest(experiment->'$.team[*]') as entry from setup

@@ -1,28 +1,31 @@
--- What did the models say?
+-- What was said? A turn that uses tools is one message: its last reply.
 -- Grain: one row per (path).
---   seq: the reply's event
---   path: the step
+--   seq: the number of the event that records it
+--   path: the name of its step
 --   split: train or test
 --   benchmark: the benchmark's name
 --   problem: the problem's id
 --   repeat: from 0
---   method: the method; or opening (shared by all), trial, reflection, grading or panel
+--   method: the method. Work outside any method is opening (shared by all methods), trial,
+--     reflection, grading or panel
 --   strategy: the strategy being followed or audited
---   kind: opening, turn, summary or certificate; mutations, audit, verdict, preference or grade
---     for a structured reply; call for a program's call to a model, and output for its result
+--   kind: opening, turn, summary or certificate for a member's turn; mutations, audit, verdict,
+--     preference or grade for a reply in JSON; call for a reply to a program; output for what a
+--     program printed, or a method returned as plain text
 --   phase: from 1; 0 for an opening
 --   round: from 1
 --   member: who spoke; null for an output
---   text: the reply
---   reasoning: what the model thought first, where the provider returns it
+--   text: what was said
+--   reasoning: what the model thought first, if the provider returns that
 --   answer: the final answer that the turn states, if any
 --   correct: whether that answer is right; null if it states none, or has not been scored
---   seat: the speaker's number on the roster; null for a structured reply
---   pool: the pool being judged, where a method judges within steps of its own
---   score: what a Python grader gave it
---   feedback: what the user's own grader said of it
---   edited: whether the user wrote it, with `fork --edit`
--- DuckDB would fetch 2,048 rows' texts at once, and hold four copies. The join only quarters that.
+--   seat: the speaker's seat in the team, from 0; null unless it is a member's turn
+--   pool: the name of the pool being judged, if the method judges more than one
+--   score: the score from a Python grader
+--   feedback: what your own grader said about it
+--   edited: whether a user wrote it, with `sat fork --edit`
+-- The join changes no row. It makes DuckDB fetch texts 512 rows at a time and not 2,048, which
+-- would take too much memory when replies are long.
 with quartered as (
     from (select *, row_number() over () - 1 as position from replies)
     join range(4) as quarters (quarter) on (position // 512 - quarter) % 4 = 0

@@ -1,6 +1,6 @@
 -- What exactly was each model sent?
 -- Grain: one row per (path, position).
---   path: the step
+--   path: the name of the call's step, as in `calls`
 --   position: the message's place in the request, from 0
 --   role: system, user, assistant or tool
 --   text: the message. A picture is a stand-in, and a tool's call or result is JSON

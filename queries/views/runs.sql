@@ -2,20 +2,22 @@
 -- Grain: one row per ().
 --   status: finished, running or stopped
 --   parent: the run that it was forked from
---   digest: the last hash of its chain
---   calls: answered calls, reused ones included
+--   digest: the hash of its last event, which covers all those before
+--   calls: answered calls, including reused ones
 --   reused_calls: calls copied from other runs
 --   cost_usd: what its calls are known to have cost; null if nothing is known
 --   unknown_cost_calls: answered calls whose cost is unknown
 --   unknown_cost_attempts: failed or interrupted attempts that may have been billed
---   answers: test answers counted so far, members' own included; or a labelling's labels
---   pending: test answers still to give or to count
---   stopped_because: why it last stopped, if it said
+--   answers: test answers counted so far, including the members' own; for a labelling, its labels
+--   pending: test answers that are not yet given, or not yet counted
+--   stopped_because: why it last stopped, if that is known
 --   started_at: when it began, in UTC
 --   experiment: its settings, as JSON
---   kind: experiment, smoke, questions or labelling; or question, for one that version 0.1 answered
---   edited: whether a user's text stands in for a reply, here or in a run that it forks, labels or deploys
---   redone: likewise, whether a user chose replies to be asked for again
+--   kind: experiment, smoke, questions or labelling. Release 0.1 recorded a single question as
+--     question
+--   edited: whether a user wrote a reply in it, or in a run that it forks, labels or takes its bank
+--     from
+--   redone: whether a user had chosen replies asked for again, in it or in such a run
 with spend as (
     select
         count(*) as calls,

@@ -1,6 +1,6 @@
--- What came of the steps that users' methods took with `task.step`?
+-- What did each `task.step` of your own methods return?
 -- Grain: one row per (path).
---   path: the step
+--   path: the name of the step in the run
 --   benchmark: the benchmark's name
 --   problem: the problem's id
 --   repeat: from 0

@@ -1,15 +1,16 @@
 -- Which strategies were proposed or loaded, and what became of each?
 -- Grain: one row per (strategy).
---   strategy: its name: a slug, then source number, round and candidate
---   parent: the strategy that it mutates
+--   strategy: its name. That of a mutation ends with its source problem's number, round and
+--     candidate, as in s1r4c2
+--   parent: the strategy that it is a mutation of
 --   source_problem: the training problem that prompted it
---   round: the round of reflection
---   rationale: the reflector's diagnosis
+--   round: the round of reflection that proposed it
+--   rationale: the reflector's reason for it
 --   definition: the strategy in words
---   turns: calls per conversation, openings and certificate aside
+--   turns: turns in one conversation, not counting the openings and the certificate
 --   fate: banked, outranked, merged, failed_source, rejected, duplicate or pending
---   same_as: for a duplicate or a merged one, the strategy that stands for it
---   seq: the event that brought it in
+--   same_as: for a duplicate or merged strategy, the identical one that was kept
+--   seq: the number of the event that records it
 --   origin: the bank or run that `learn.start_from` took it from, if any
 with proposed as (
     select * exclude (path, reply) replace (strategy->>'name' as strategy) from strategy_proposed

@@ -1,8 +1,8 @@
--- Which runs are the cells of a sweep?
--- Grain: one row per (). Any other run has none.
+-- Which runs belong to a sweep? Any other run has no row.
+-- Grain: one row per ().
 --   sweep: the sweep's name
---   seed: the cell's seed
---   settings: the swept keys and this cell's values, as JSON
+--   seed: this run's seed
+--   settings: the swept keys and this run's values, as JSON
 select sweep, (experiment->>'seed')::bigint as seed, settings::json as settings
 from head
 cross join setup

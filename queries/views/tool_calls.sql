@@ -17,7 +17,7 @@
 --   is_error: whether the result reports an error; null for a program
 --   position: the call's place among those of its turn, from 1
 --   reused: whether the result was copied from another run
---   seq: the event's number
+--   seq: the number of the event that records it
 select
     split, benchmark, problem, repeat, method, strategy, kind, phase, round, path, member,
     coalesce(tool, text_of(call_id)->>'name') as tool,

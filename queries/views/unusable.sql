@@ -1,10 +1,10 @@
--- Which replies could not be used? Too many of one kind stop a run: see `max_unusable`.
+-- How many replies could not be used? `max_unusable` stops a run that has too many.
 -- Grain: one row per (member, kind, cause).
---   member: who was asked
---   kind: turn, or the schema asked for: mutations, audit, verdict or preference
+--   member: the model that was asked
+--   kind: turn, or the kind of JSON that was asked for: mutations, audit, verdict or preference
 --   cause: length, empty, refusal, moderation, context_overflow, oversized, or malformed
---   unusable: how many; a structured reply counts only if its repair failed too
---   replies: all of that kind by that member, repairs aside
+--   unusable: how many. A reply in JSON counts only if the attempt to repair it failed too
+--   replies: all replies of that kind from that model, not counting repairs
 with asked as (
     select member, kind, finish, calls - calls_for_tools as calls from usage where not repair
 ),

@@ -37,6 +37,7 @@ OPEN = {
     "benchmarks": [{"name": "sums", "path": "sums.jsonl", "grader": "mine", "response": "open"}],
 }
 CALLS_PER_PROBLEM = 172
+SEARCH = ["sql", "select count(*) from messages where text ilike '%triangle%'"]
 READINGS = [
     ["runs"],
     ["results"],
@@ -45,7 +46,7 @@ READINGS = [
     ["show", "p20", "--sent"],
     ["diff", "paper:vote", "paper:sat"],
     ["diff", "paper", "voted", "--turns"],
-    ["sql", "select count(*) from messages where text ilike '%triangle%'"],
+    SEARCH,
     ["sql", "from messages", "--format", "csv"],
     ["sql", "from conversations", "--format", "csv"],
     ["report"],
@@ -77,7 +78,8 @@ def recorded(folder):
 
 def everyday(folder):
     why = ["why", a_strategy(folder)]
-    return [["results"], ["runs"], why, ["why", "--problem", "sums/p20"], ["show", "sums/p20"]]
+    problem = ["why", "--problem", "sums/p20"]
+    return [["results"], ["runs"], why, problem, ["show", "sums/p20"], SEARCH]
 
 
 def a_strategy(folder):

@@ -109,7 +109,8 @@ def test_the_tested_benchmark_is_named_and_so_is_the_reason_for_a_certain_pick(l
     )
     lab.run("evaluate.methods=[sat]")
     accuracy = lab.value(
-        "select avg(correct::int) from certificates where (benchmark, strategy) = ('sums', 'initial')"
+        "select avg(correct::int) from certificates "
+        "where benchmark = 'sums' and strategy = 'initial'"
     )
 
     why = said(lab, "why", "initial")

@@ -1,4 +1,4 @@
--- Was any opening that the team drew on a test problem right, shared or fresh?
+-- Was any of the team's openings on a test problem right? Shared and fresh ones both count.
 -- Grain: one row per (benchmark, problem, repeat).
 with drawn as (
     select benchmark, problem, repeat, correct from shared_openings

@@ -1,4 +1,4 @@
--- Every certificate with its grade: its own if its method changed the answer, or else its turn's.
+-- Every certificate with its grade. It has its turn's grade, unless its method changed the answer.
 -- Grain: one row per (seq).
 select
     submitted.seq,

@@ -1,4 +1,4 @@
--- Each change of answer, without what it takes to say who had been heard.
+-- Each change of answer. `flips` adds who had been heard, which is slow to work out.
 -- Grain: one row per (path).
 with spoken as (
     select *

@@ -1,8 +1,8 @@
 -- Each conversation's turns in reading order, after the shared openings that it starts from.
 -- Grain: one row per (benchmark, problem, repeat, method, followed).
 -- `followed` is the strategy, or null. Openings, and a round outside any phase, were asked for
--- together, so they are ordered by seat: their arrival means nothing. A method that is charged for
--- none of the team's openings may draw a set of its own, which its strategies then share.
+-- together, so they are ordered by seat and not by arrival. A method that reads none of the
+-- team's openings may draw a set of its own, which its strategies then share.
 with spoken as (
     select
         *,
@@ -42,13 +42,14 @@ shared as (
     from own
     join spoken using (benchmark, problem, repeat)
     left join (select benchmark, member as best_member from best_member_chosen) using (benchmark)
-    left join openings_read on (openings_read.benchmark, openings_read.problem, openings_read.repeat, openings_read.method)
-        = (own.benchmark, own.problem, own.repeat, own.method)
+    left join openings_read as used
+        on (used.benchmark, used.problem, used.repeat, used.method)
+            = (own.benchmark, own.problem, own.repeat, own.method)
     where is_shared and not opened_afresh
         and case coalesce(openings_by_method[own.method], 'all')
             when 'all' then spoken.method = 'opening'
             when 'best' then spoken.method = 'opening' and member = best_member
-            when 'read' then spoken.method = 'opening' and member in openings_read.members
+            when 'read' then spoken.method = 'opening' and member in used.members
             when 'none' then spoken.method = own.method
         end
     group by all

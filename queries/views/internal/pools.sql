@@ -1,6 +1,7 @@
 -- Every certificate with the judge's view of it, but not its text.
 -- Grain: one row per (benchmark, problem, repeat, method, pool, rank).
--- Of a method's pools on one problem, the `final` one gave its answer, or else was judged last.
+-- A method may have several pools on a problem. The `final` one gave its answer. If none did, the
+-- one that was judged last is final.
 with reviewed as (
     select place, unnest(reviews, max_depth := 2) from pool_judged
 ),

@@ -2,7 +2,7 @@
 -- Grain: one row per (benchmark, problem, method, repeat).
 -- Hard problems take longer, so those that a stopped run happens to have answered are no fair
 -- sample. A figure covers the longest prefix of the seeded order in which every problem is either
--- answered or `faulted`, and at most a fifth are the latter. Questions have no figure to flatter.
+-- answered or `faulted`, and at most a fifth are faulted. Served questions are all counted.
 with ordered as (
     select
         benchmark, id as problem, repeat::integer as repeat,

@@ -1,4 +1,4 @@
--- The members' graded answers alone to test problems, which the methods share.
+-- Each member's own graded answer to each test problem. All methods share these.
 -- Grain: one row per (path).
 select received.*, answer, correct, score, feedback
 from received
