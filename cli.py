@@ -119,7 +119,7 @@ def options(
 def demo(ledger: LedgerFile = None, format: Formatted = Format.table) -> None:
     """Import a real recorded experiment, replay it offline, and show its results."""
     import replays
-    from queries.analysis.results import results
+    from queries.analysis.result_tables import result_tables
     from queries.explain.tour import tour
     from queries.store.reader import read
     from replays.demo import ABOUT, import_demo
@@ -127,7 +127,7 @@ def demo(ledger: LedgerFile = None, format: Formatted = Format.table) -> None:
     file, name = import_demo(ledger)
     _say(f"{ABOUT}\n{replays.replay(name, ledger=file)}\n", format)
     with read(file, name) as reader:
-        show(format, *results(reader, format))
+        show(format, *result_tables(reader, format))
         _say("\n  ".join(["\nTry these next:", *tour(reader, file)]), format)
 
 
@@ -391,7 +391,7 @@ def check(
 ) -> None:
     """For a reviewer: verify, replay and regrade a bundle, and show its results."""
     from ledger.bundles import ledger_or_bundle, read_header
-    from queries.analysis.pooled import all_results
+    from queries.analysis.result_tables import result_tables
     from queries.store.reader import reader_of
     from replays.api import replay_in
     from replays.replaying import limits_of_proof
@@ -402,7 +402,7 @@ def check(
         _say(str(outcome), format)
         _regraded(outcome, format, listed=not format.is_data)
         with reader_of(book, None, sweeps=True) as reader:
-            show(format, *all_results(reader, format))
+            show(format, *result_tables(reader, format))
     _say(limits_of_proof(digest_given=digest is not None), format)
 
 
@@ -443,14 +443,17 @@ def results(
     runs: Annotated[list[str] | None, Argument(metavar="[RUN]...")] = None,
     ledger: LedgerFile = None,
     format: Formatted = Format.table,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Break it down by a column of the problem file.")
+    ] = None,
 ) -> None:
     """Show accuracy with intervals, cost, and demonstrability."""
-    from queries.analysis.pooled import all_results
+    from queries.analysis.result_tables import result_tables
     from queries.store.reader import read
 
     names: Sequence[str | None] = runs or [None]
     with read(ledger, *names, sweeps=True) as reader:
-        show(format, *all_results(reader, format))
+        show(format, *result_tables(reader, format, by))
 
 
 @app.command("show")

@@ -43,7 +43,7 @@ def test_the_engine_knows_nothing_about_teams():
         "sat.core.steps",
         "sat.core.pending",
         "sat.core.upcasting",
-        "sat.effects",
+        "sat.core.codec",
     }
 
 
@@ -56,7 +56,6 @@ def test_a_name_means_one_class():
 def test_only_typed_views_read_the_log_and_nothing_takes_a_path_apart():
     views = sources("queries", pattern="*.sql")
     scripts = sources("queries", pattern="*.js") | sources("queries", "replays", "sat")
-    del scripts["queries/web/viewer/server.py"]  # its paths are addresses
     parsing = r"(split|regexp_\w+)\(\w*path\b|\bpath(\.(r?split|r?partition|remove)|\[-?\d*:)"
 
     reading = {name for name, sql in views.items() if re.search(r"\b(from|join) log\b", sql)}

@@ -48,13 +48,19 @@ def locate(key: str, reference: str, folder: Path) -> tuple[Path, str]:
     return file.resolve(), function or key.partition(".")[2]
 
 
-def load(key: str, reference: str | Function, folder: Path) -> Code:
-    """The function that a setting such as `tools.search` names, or that it holds."""
+def load(
+    key: str, reference: str | Function, folder: Path, ran: dict[Path, dict[str, Any]] | None = None
+) -> Code:
+    """The function that a setting such as `tools.search` names, or that it holds.
+
+    Functions that are loaded with the same `ran` share one run of their file, and so its globals.
+    """
     if not isinstance(reference, str):
         return Code(reference, revision_of(reference))
     file, name = locate(key, reference, folder)
+    ran = {} if ran is None else ran
     try:
-        namespace = _execute(file)
+        namespace = ran[file] = ran.get(file) or _execute(file)
     except (Exception, SystemExit) as error:
         raise BadInput(f"{key}: {file} failed to load: {describe(error)}. Mend it.") from None
     if not callable(namespace.get(name)):

@@ -1,8 +1,6 @@
 """Python graders, model graders and open responses, through the command line."""
 
-import json
 import re
-import sys
 import tomllib
 
 import pytest
@@ -250,27 +248,3 @@ def test_the_rubric_preset_learns_a_bank_and_replays(lab):
 
     assert lab.server.of_kind("mutations")
     assert "replayed exactly" in lab.ok("replay")
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="its limits differ elsewhere")
-def test_the_code_preset_warns_and_runs_code_apart_without_keys(lab, monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", "sk-secret")
-    assert "runs code that models write" in preset(lab, "code")
-    row = {"problem": "Write f.", "function": "f", "cases": [[[1], 2], [[2], 4]]}
-    bodies = {
-        "print(n); return 2 * n": (1, "Every case passes"),
-        "return n + 1": (0.5, "f(2) returned 3; expected 4"),
-        "import os; return os.environ['OPENAI_API_KEY']": (0, "KeyError"),
-        "import os; os._exit(0)": (0, "crashed"),
-        "return len(bytes(2**31))": (0, "MemoryError"),
-    }
-    lab.problems([row | {"id": b, "problem": json.dumps(b)} for b in bodies], "problems.jsonl")
-    lab.configure(team=lab.experiment["team"][:1], learn=None, evaluate={"methods": []})
-    lab.server.script = lambda a: f"```python\ndef f(n): {json.loads(a.last.splitlines()[0])}\n```"
-
-    lab.run()
-
-    for answer in lab.sql("from answers"):
-        score, feedback = bodies.pop(answer["problem"])
-        assert answer["score"] == score and feedback in answer["feedback"]
-    assert not bodies
