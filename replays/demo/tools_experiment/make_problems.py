@@ -26,9 +26,9 @@ def one_of_each(draw: random.Random) -> Iterator[tuple[str, str, int]]:
 
 
 if __name__ == "__main__":
-    rows = (
-        {"id": f"{kind}-{seed}", "problem": problem, "answer": answer, "kind": kind}
-        for seed in range(1, 15)
-        for kind, problem, answer in one_of_each(random.Random(seed))
-    )
-    Path("problems.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    lines: dict[str, str] = {}  # by problem, since one may be drawn twice
+    for seed in range(1, 16):
+        for kind, problem, answer in one_of_each(random.Random(seed)):
+            row = {"id": f"{kind}-{seed}", "problem": problem, "answer": answer, "kind": kind}
+            lines.setdefault(problem, json.dumps(row) + "\n")
+    Path("problems.jsonl").write_text("".join(lines.values()), encoding="utf-8")

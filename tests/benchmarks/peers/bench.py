@@ -2,6 +2,7 @@
 
     python tests/benchmarks/peers/bench.py --sat .venv/bin/sat
 
+With --tools, the workload is one model that calls a Python function four times and then answers.
 docs/performance.md gives the method. Each peer is installed into a venv of its own, under
 $SAT_PEERS_CACHE.
 """
@@ -42,6 +43,19 @@ path = "problems.jsonl"
 methods = ["debate"]
 """
 MEMBER = '\n[[team]]\nname = "{}"\nmodel = "m{}"\nbase_url = "{}"\n'
+WITH_TOOLS = """\
+name = "bench"
+concurrency = 64
+tools = {{ look_up = "{workload}:look_up" }}
+{member}tools = ["look_up"]
+
+[[benchmarks]]
+name = "w"
+path = "problems.jsonl"
+
+[evaluate]
+methods = []
+"""
 
 Numbers = dict[str, float]
 Steps = dict[str, list[str]]
@@ -75,10 +89,10 @@ def install(name: str) -> Path:
     return python.parent
 
 
-def peer(name: str) -> Contender:
+def peer(name: str, tools: bool) -> Contender:
     folder = install(name)
     script = [str(folder / "python"), str(HERE / f"peer_{name}.py")]
-    steps = {mode: [*script, mode, URL] for mode in ("record", "replay")}
+    steps = {mode: [*script, mode, URL, *["--tools"] * tools] for mode in ("record", "replay")}
     if name == "dspy":  # no command line of its own: time the import of dspy.LM
         return Contender(name, [*script, "--help"], steps)
     steps["query_cold"] = steps["query_warm"] = [*script, "query", WORD]
@@ -155,14 +169,15 @@ def size(folder: Path, pattern: str = "**/*") -> int:
     return sum(p.stat().st_size for p in folder.glob(pattern) if p.is_file())
 
 
-def trial(who: Contender, n: int, latency: float) -> dict[str, Any]:
+def trial(who: Contender, n: int, latency: float, tools: bool) -> dict[str, Any]:
     """Run every step in an empty folder against a fresh mock, so on the same text."""
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch, mock(latency) as port:
         work, url = Path(scratch, "work"), f"http://127.0.0.1:{port}/v1"
         work.mkdir()
         run([sys.executable, str(HERE / "workload.py"), str(n)], work)
         team = "".join(MEMBER.format(x, i, url) for i, x in enumerate("abc", 1))
-        (work / "experiment.toml").write_text(EXPERIMENT.format(team=team))
+        alone = WITH_TOOLS.format(member=MEMBER.format("a", 1, url), workload=HERE / "workload.py")
+        (work / "experiment.toml").write_text(alone if tools else EXPERIMENT.format(team=team))
         result: dict[str, Any] = {"help": run(who.help, work)}
         for step, command in who.steps.items():
             before = size(work)
@@ -232,9 +247,11 @@ def arguments() -> argparse.Namespace:
     add("--sizes", default="40,240", metavar="SMALL,BIG", help="default 40,240")
     add("--repeat", type=int, default=3, help="runs per size, default 3")
     add("--latency", type=float, default=0.0, metavar="SECONDS", help="of the mock")
+    add("--tools", action="store_true", help="the workload with a tool; DSPy is left out")
     add("--json", action="store_true", help="print JSON, with every raw trial")
     args = parser.parse_args()
     known = [*PINS, "sat"] if args.sat else [*PINS]
+    known = [name for name in known if not (args.tools and name == "dspy")]
     args.only = args.only.split(",") if args.only else known
     if set(args.only) - set(known):
         parser.error("--only takes dspy, inspect and (with --sat) sat")
@@ -254,13 +271,13 @@ def main() -> None:
     CACHE.mkdir(parents=True, exist_ok=True)
     results, trials = {}, {}
     for name in args.only:
-        who = sat(args.sat) if name == "sat" else peer(name)
-        trial(who, 2, 0.0)  # warm-up: fills the bytecode and page caches
+        who = sat(args.sat) if name == "sat" else peer(name, args.tools)
+        trial(who, 2, 0.0, args.tools)  # warm-up: fills the bytecode and page caches
         small, big = [], []
         for i in range(args.repeat):
             note(f"{name}: run {i + 1} of {args.repeat}")
-            small.append(trial(who, args.sizes[0], args.latency))
-            big.append(trial(who, args.sizes[1], args.latency))
+            small.append(trial(who, args.sizes[0], args.latency, args.tools))
+            big.append(trial(who, args.sizes[1], args.latency, args.tools))
         results[name] = summarise(small, big)
         trials[name] = {"small": small, "big": big}
     setup = {

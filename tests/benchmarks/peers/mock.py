@@ -18,6 +18,7 @@ GRADED = Path(__file__).resolve().parents[4] / "shared" / "data" / "graded"
 MARKUP = re.compile(r"\\boxed|</?think>")  # a client would act on these
 SWAPPABLE = re.compile(r"((?<![\\\w])[a-z]{2,}|[0-9])")
 SSE_DELTA_CHARS = 64
+TOOL_CALLS = 4
 PREPARED_CHARS = 5_000_000  # made before listening, so that no client waits for text
 
 
@@ -74,6 +75,15 @@ def error(status: str) -> bytes:
     return response(status, {"error": {"message": status}})
 
 
+def tool_calls(request: Any, number: int) -> list[Any]:
+    """A model with a tool calls it in each of its first replies, and then answers."""
+    made = sum(message["role"] == "tool" for message in request["messages"])
+    if not request.get("tools") or made >= TOOL_CALLS:
+        return []
+    function = {"name": "look_up", "arguments": json.dumps({"crate": made, "depot": "north"})}
+    return [{"id": f"call_{number}", "type": "function", "function": function}]
+
+
 class Mock:
     def __init__(self, latency: float, chars: int) -> None:
         name, passages = load_corpus()
@@ -101,7 +111,8 @@ class Mock:
         stats["peak_in_flight"] = max(stats["peak_in_flight"], self.in_flight)
         await asyncio.sleep(self.latency)
         self.in_flight -= 1
-        text = next(self.replies)
+        calls = tool_calls(request, stats["calls"])
+        text = "" if calls else next(self.replies)
         stats["calls"] += 1
         stats["reply_bytes"] += len(text.encode())
         stats["request_bytes"] += len(body)
@@ -111,7 +122,10 @@ class Mock:
         usage["total_tokens"] = sum(usage.values())
         if not request.get("stream"):
             message = {"role": "assistant", "content": text}
-            choice = {"index": 0, "message": message, "finish_reason": "stop"}
+            if calls:
+                message["tool_calls"] = calls
+            finish = "tool_calls" if calls else "stop"
+            choice = {"index": 0, "message": message, "finish_reason": finish}
             base |= {"object": "chat.completion", "choices": [choice], "usage": usage}
             return response("200 OK", base)
 

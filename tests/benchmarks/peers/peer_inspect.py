@@ -1,4 +1,4 @@
-"""The debate in Inspect. Its cache is the recording: a replay is a second run."""
+"""The workloads in Inspect. Its cache is the recording: a replay is a second run."""
 
 import argparse
 import json
@@ -16,9 +16,10 @@ from inspect_ai.model import (
     get_model,
 )
 from inspect_ai.scorer import match
-from inspect_ai.solver import Generate, Solver, TaskState, solver
+from inspect_ai.solver import Generate, Solver, TaskState, generate, solver, use_tools
+from inspect_ai.tool import Tool, tool
 from inspect_ai.util import collect, concurrency
-from workload import CONCURRENCY, MODELS, ROUNDS, prompt, read_problems, vote
+from workload import CONCURRENCY, MODELS, ROUNDS, look_up, prompt, read_problems, vote
 
 
 async def turn(model: Model, history: list[ChatMessage], text: str) -> str:
@@ -29,7 +30,12 @@ async def turn(model: Model, history: list[ChatMessage], text: str) -> str:
     return str(output.completion)
 
 
-def run(base_url: str, log_dir: str) -> EvalLog:
+@tool(name="look_up")
+def crate_records() -> Tool:
+    return look_up
+
+
+def run(base_url: str, log_dir: str, with_tools: bool) -> EvalLog:
     os.environ["INSPECT_CACHE_DIR"] = str(Path("cache").resolve())
     config = GenerateConfig(max_connections=CONCURRENCY)
     team = [
@@ -55,8 +61,9 @@ def run(base_url: str, log_dir: str) -> EvalLog:
         return solve
 
     dataset = [Sample(id=p["id"], input=p["problem"], target=p["answer"]) for p in read_problems()]
+    steps = [use_tools(crate_records()), generate(cache=True)] if with_tools else debate()
     [log] = eval(
-        Task(dataset=dataset, solver=debate(), scorer=match("exact")),
+        Task(dataset=dataset, solver=steps, scorer=match("exact")),
         model=team[0],
         max_samples=CONCURRENCY,
         log_dir=log_dir,
@@ -87,8 +94,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mode", choices=["record", "replay", "query"])
     parser.add_argument("target", help="the mock's base URL; for query, a word")
+    parser.add_argument("--tools", action="store_true", help="one model with a tool")
     args = parser.parse_args()
     if args.mode == "query":
         print(json.dumps(query(args.target)))
     else:
-        print(json.dumps({"accuracy": accuracy(run(args.target, args.mode))}))
+        print(json.dumps({"accuracy": accuracy(run(args.target, args.mode, args.tools))}))
