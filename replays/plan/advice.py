@@ -2,36 +2,33 @@
 
 import math
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from replays.engine import Engine
-from replays.engine.scheduling import Scheduler
-from replays.plan.lines import Line
+from replays.plan.dry_run import DryRun
+from replays.plan.lines import Line, priced
 from replays.plan.pilot import Pilot
-from replays.plan.traffic import LIKELY_REPLY_TOKENS
+from replays.plan.usage import LIKELY_REPLY_TOKENS
 from replays.recording.setup import Setup
 from sat.core.messages import as_text
 from sat.core.places import LEARNING
 from sat.display import counted, dollars
 from sat.experiment.spec import Experiment
+from sat.problems.problem import Problem
+from sat.providers.exchange import Request
 from sat.providers.model import BATCH_PROVIDERS, Model
 from sat.providers.preflight import cautions
 from sat.providers.prices import direct_price, has_flex
-from sat.teamwork.task import Task
 
 DETECTABLE = 2.8  # standard errors, for 80% power in a two-sided test at 5%
 DISCORDANT = 0.2  # the share of problems that only one of two methods solves
-AHEAD = 3
-WIDE = 2  # a range's top, as a multiple of its bottom
-WORTH_SAYING = 0.97  # of the cost
-
-
-TotalOf = Callable[[Sequence[Setup]], Line]
+AHEAD = 3  # the `stop_when_ahead` that is suggested
+WORTH_SAYING = 0.97  # a cheaper setting is mentioned if it costs less than this share
 
 
 def advice(
-    setups: Sequence[Setup], lines: Sequence[Line], pilot: Pilot | None, total_of: TotalOf
+    setups: Sequence[Setup], dry_runs: Sequence[DryRun], pilot: Pilot | None, lines: Sequence[Line]
 ) -> Iterator[str]:
     setup, total = setups[0], lines[-1]
     experiment, problems = setup.experiment, sum(setup.problems.test_sizes.values())
@@ -51,43 +48,40 @@ def advice(
     )
     training = counted(len(setup.problems.train), "training problem")
     yield f"{training} and {counted(problems, 'test problem')}. {basis}"
-    if pilot and pilot.whole and pilot.lends_to(experiment) and _has_contest(setup):
-        yield "The range assumes that its openings are used again, by --reuse or in a fork."
-    if pilot and (total.cost_usd_high or 0) > WIDE * (total.cost_usd_low or 0):
-        yield from _narrowing(setup, lines)
     yield from dict.fromkeys(cautions(models))
-    if setup.code.methods:
-        yield f"Left out, since only running them can tell: {', '.join(setup.code.methods)}."
+    for name in () if dry_runs[0].complete else experiment.used_methods:
+        if pilot and pilot.answers[name]:
+            yield f"{name} is your own, and is assumed to use as much per problem as in that run."
+        else:
+            yield (
+                f"{name} is your own, so its cost is unknown and is left out of the total. "
+                "Run --smoke or a pilot with it, and plan again."
+            )
     if unpriced := dict.fromkeys(m.name for m in models if not direct_price(m)):
         yield f"No price is known for {', '.join(unpriced)}. Give each a `price`."
+    if any(model.batch for model in experiment.used_models) and not dry_runs[0].complete:
+        yield _waves(setup, dry_runs[0])
     yield from _budget(experiment.budget_usd, lines)
-    yield from _savings(setups, total, total_of)
-    yield _power(problems, pilot)
-    yield _first_request(setup)
+    yield from _savings(setups, dry_runs, pilot, total)
+    yield _power(setup, pilot)
 
 
-def _has_contest(setup: Setup) -> bool:
-    """Whether the openings choose a member who then makes more of the calls."""
-    by_best = any(method.needs == "best_member" for method in setup.methods.values())
-    return by_best or bool(setup.problems.train and not setup.experiment.lead)
-
-
-def _narrowing(setup: Setup, lines: Sequence[Line]) -> Iterator[str]:
-    """The openings decide who makes most of the calls, and the run needs them anyway."""
-    experiment = setup.experiment
-    unopened = any(line.stage == "opening" and line.reused < line.calls for line in lines)
-    if unopened and _has_contest(setup):
-        settings = [f"name={setup.title}-openings", "evaluate.methods=[]"]
-        settings += ["learn.rounds=0"] if experiment.learning else []
-        settings += ["demonstrability="] if experiment.panel else []
-        yield (
-            "The cost depends on which member proves strongest. To settle that, buy the openings "
-            f"first, then plan and run with --reuse. They are a run with:\n  {_flags(settings)}"
+def _waves(setup: Setup, dry_run: DryRun) -> str:
+    """A wave holds every call that is ready, so the longest chain of calls gives their number."""
+    chains, learning = defaultdict[str, float](float), 0.0
+    for each in setup.program.estimate(dry_run.bank):
+        calls = each.chain * each.calls_each.likely
+        if each.stage in LEARNING:
+            learning += calls * bool(each.requests.likely)
+        elif each.stage in ("deployment", "judging"):
+            chains[each.method] += calls
+    learn, testing = setup.experiment.learning, 1 + round(max(chains.values(), default=0))
+    waves = f"about {counted(testing, 'wave')}"
+    if learn and learn.batch and dry_run.bank is None:
+        waves = (
+            f"about {testing + round(learning):,} waves, {round(learning):,} of them in learning"
         )
-
-
-def _flags(settings: Sequence[str]) -> str:
-    return shlex.join(part for setting in settings for part in ("--set", setting))
+    return f"Batches go in {waves}. A provider may take a day over each."
 
 
 def _budget(budget_usd: float | None, lines: Sequence[Line]) -> Iterator[str]:
@@ -106,7 +100,9 @@ def _budget(budget_usd: float | None, lines: Sequence[Line]) -> Iterator[str]:
         yield f"{budget} likely covers openings, learning and {share:.0%} of the test problems."
 
 
-def _savings(setups: Sequence[Setup], total: Line, total_of: TotalOf) -> Iterator[str]:
+def _savings(
+    setups: Sequence[Setup], dry_runs: Sequence[DryRun], pilot: Pilot | None, total: Line
+) -> Iterator[str]:
     settings: list[str] = []
     for change, words in (
         (_cheapest, "The same procedure costs"),
@@ -119,9 +115,12 @@ def _savings(setups: Sequence[Setup], total: Line, total_of: TotalOf) -> Iterato
         if not (added := [setting for _, each in changed for setting in each]):
             continue
         setups = [replace(s, experiment=new) for s, (new, _) in zip(setups, changed, strict=True)]
-        settings, cheaper = [*dict.fromkeys([*settings, *added])], total_of(setups)
+        settings, cheaper = (
+            [*dict.fromkeys([*settings, *added])],
+            priced(setups, dry_runs, pilot)[-1],
+        )
         if (cheaper.cost_usd or 0) < WORTH_SAYING * (total.cost_usd or 0):
-            flags = _flags(settings)
+            flags = shlex.join(word for setting in settings for word in ("--set", setting))
             yield f"{words} {dollars(cheaper.cost_usd)} ({cheaper.range}) with:\n  {flags}"
             total = cheaper
 
@@ -139,7 +138,7 @@ def _cheapest(experiment: Experiment) -> tuple[Experiment, list[str]]:
     settings: list[str] = []
 
     def discounted(table: str, model: Model) -> Model:
-        """Flex has the rates of a batch, and covers learning too."""
+        """Flex comes first, since it has the rates of a batch and no waiting."""
         flexible = has_flex(model) and "service_tier" not in model.extra
         batches = model.provider in BATCH_PROVIDERS and not isinstance(model.base_url, tuple)
         key = "flex" if flexible or model.flex else "batch" if batches else None
@@ -158,9 +157,13 @@ def _cheapest(experiment: Experiment) -> tuple[Experiment, list[str]]:
     return experiment.model_copy(update=changes), settings
 
 
-def _power(problems: int, pilot: Pilot | None) -> str:
+def _power(setup: Setup, pilot: Pilot | None) -> str:
+    """Problems of one group are not independent, so they count as one."""
+    units = len(
+        {(problem.benchmark, problem.group or problem.id) for problem in setup.problems.test()}
+    )
     measured = pilot.paired_variance() if pilot else None
-    points = min(100 * DETECTABLE * math.sqrt((measured or DISCORDANT) / problems), 100)
+    points = min(100 * DETECTABLE * math.sqrt((measured or DISCORDANT) / units), 100)
     premise = "as much as in that run" if measured else f"on {DISCORDANT:.0%} of problems"
     return (
         f"The smallest difference between two methods that it could detect is about {points:.0f} "
@@ -168,12 +171,11 @@ def _power(problems: int, pilot: Pilot | None) -> str:
     )
 
 
-def _first_request(setup: Setup) -> str:
-    problem, team = next(setup.problems.test()), setup.team(Engine([], Scheduler()))
-    task = Task(team, "test", problem, 0)
-    system = team.system(team.agents[0], problem.system).text
-    opening = "".join(map(as_text, task.opening_prompt.parts))
-    return (
+def shown_request(problem: Problem, request: Request) -> str:
+    heading = (
         f"\nThe first request, for problem {problem.id} of {problem.benchmark} "
-        f"(gold {problem.gold}, grader {problem.grader}):\n[system]\n{system}\n[user]\n{opening}"
+        f"(gold {problem.gold}, grader {problem.grader}):"
     )
+    tools = (f"[tool {tool.name}]\n{tool.description}" for tool in request.tools)
+    messages = (f"[{m.role}]\n{''.join(map(as_text, m.parts))}" for m in request.messages)
+    return "\n".join([heading, *tools, *messages])

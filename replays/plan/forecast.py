@@ -1,131 +1,80 @@
-"""The traffic that an experiment is likely to make, and how sure that is.
+"""The likely usage of each part of a run, and how far the truth may lie from it.
 
-The method gives its shape. Where there is a pilot, each figure is then multiplied by how far the
-same reckoning would have been out for the pilot, which corrects all of the guesses at once.
+The method gives the shape of the calls. Each figure is then multiplied by the error that the same
+estimate would have made for the pilot, which corrects all of its guesses at once.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import cache
-from itertools import cycle, islice
-from typing import Literal, NamedTuple
+from itertools import cycle
+from typing import NamedTuple
 
+from replays.plan.dry_run import DryRun
 from replays.plan.pilot import Pilot
-from replays.plan.ranking import DRAWS, openings_of, winners
-from replays.plan.rehearsal import Reuse
-from replays.plan.traffic import Traffic, Workload, expected_traffic
+from replays.plan.usage import Job, Usage, UsageModel, UsualTurn
 from replays.recording.setup import Setup
-from sat.core.places import LEARNING, Split
-from sat.experiment.spec import Learn
+from sat.core.places import LEARNING
+from sat.experiment.spec import Experiment
 from sat.teamwork.strategy import Strategy
 
-Doubt = Literal["lengths", "calls", "bank", "train", "test", "unforeseen"]
-# Standard errors, as shares of a cost. The pilot gives those of its `train` and `test` problems.
-GUESSED_LENGTHS, GUESSED_CALLS, GUESSED_BANK, UNFORESEEN = 0.55, 0.2, 0.16, 0.04
+# The factor by which a cost may be out, by what the pilot has shown of it.
+MEASURED, CALLS_GUESSED, ALL_GUESSED = 1.1, 1.8, 2.5
 
 
 class Forecast(NamedTuple):
-    load: Workload
-    traffic: Traffic
-    errors: Mapping[Doubt, float]  # forecasts with a doubt in common err together
+    cases: Sequence[Mapping[str, Usage]]  # by model, for each member who may lead or be the best
+    most_calls: int | None
+    low: float  # the ends of the range, as multiples of a case's cost
+    high: float
+
+    @property
+    def usage(self) -> Usage:
+        every = (usage for case in self.cases for usage in case.values())
+        return sum(every, Usage()) * (1 / len(self.cases))
 
 
-class Scenario(NamedTuple):
-    """The run as it goes with one member as the lead, and one as the best."""
-
-    chance: float
-    forecasts: list[Forecast]
-
-
-def scenarios(setup: Setup, reuse: Reuse, pilot: Pilot | None) -> list[Scenario]:
+def forecast(setup: Setup, dry_run: DryRun, pilot: Pilot | None) -> dict[Job, Forecast]:
+    """A forecast for each `Job.part`."""
+    bounds = Counter[Job]()
+    for each in setup.program.estimate(dry_run.bank):
+        bounds[Job(each.stage, each.method, str(each.who)).part] += each.calls.most
     if pilot is None:
-        guessed = expected_traffic(setup, reuse.bank, {}).items()
-        return [Scenario(1, [Forecast(*each, {"lengths": GUESSED_LENGTHS}) for each in guessed])]
-    experiment, team, sizes = setup.experiment, setup.experiment.team, setup.problems.test_sizes
-    by_best = {name for name, method in setup.methods.items() if method.needs == "best_member"}
-    settled = reuse.lead or _given_lead(setup)
+        guessed = _cases(setup, dry_run, dry_run.bank, {}).items()
+        return {p: Forecast(cases, bounds[p], 1 / ALL_GUESSED, ALL_GUESSED) for p, cases in guessed}
 
-    @cache
-    def forecasts(member: str) -> list[Forecast]:
-        return list(_calibrated(setup, reuse.bank, pilot, settled or member, member))
-
-    def as_best(member: str) -> Iterator[Forecast]:
-        """It stands in on any benchmark whose best member is not settled."""
-        for benchmark, size in sizes.items():
-            for each in forecasts(reuse.best_members.get(benchmark, member)):
-                if each.load.method in by_best:
-                    yield each._replace(traffic=each.traffic * (size / sum(sizes.values())))
-
-    largest = max(sizes, key=sizes.__getitem__)
-    tests = (each for each in setup.problems.test() if each.benchmark == largest) if by_best else ()
-    rankings = winners(
-        [pilot.results.get(pilot.namesake(member) or "", {}) for member in team],
-        [openings_of(setup.problems.train), openings_of(tests, experiment.evaluate.repeats)],
-        repeated=pilot.lends_to(experiment),
-    )
-    pairs = Counter[tuple[str, str]]()
-    for (on_training, on_test), count in rankings.items():
-        lead = settled or team[on_training].name
-        pairs[lead, team[on_test].name if by_best else lead] += count
-    return [
-        Scenario(
-            count / DRAWS,
-            [
-                *(each for each in forecasts(lead) if each.load.method not in by_best),
-                *as_best(best),
-            ],
-        )
-        for (lead, best), count in pairs.items()
-    ]
+    experiment, forecasts = setup.experiment, {}
+    names = {name: pilot.name_for(model) for name, model in experiment.all_models.items()}
+    turns = {ours: pilot.turns[theirs] for ours, theirs in names.items() if theirs in pilot.turns}
+    is_sample = pilot.is_sample_of(setup)
+    unlearned = experiment.bank_methods if experiment.learning and dry_run.bank is None else []
+    bank = dry_run.bank or _likely_bank(experiment, pilot)
+    for part, cases in _cases(setup, dry_run, bank, turns).items():
+        seen = {job.member for job in pilot.usage if job[:2] == part[:2]}
+        error = MEASURED if is_sample and seen and part.method not in unlearned else CALLS_GUESSED
+        if any(name not in turns and names[name] not in seen for case in cases for name in case):
+            error = ALL_GUESSED
+        corrected = [dict(_corrected(part, case, names, pilot)) for case in cases]
+        forecasts[part] = Forecast(corrected, bounds[part], *_range(pilot, part, error))
+    for part, usage in _own_methods(setup, pilot).items():
+        error = MEASURED if is_sample else CALLS_GUESSED
+        forecasts[part] = Forecast([usage], None, *_range(pilot, part, error))
+    return forecasts
 
 
-def _calibrated(
-    setup: Setup, bank: Sequence[Strategy] | None, pilot: Pilot, lead: str, best: str
-) -> Iterator[Forecast]:
-    ours, theirs = setup.experiment, pilot.setup.experiment
-    names = {name: pilot.namesake(model) for name, model in ours.all_models.items()}
-    measured = pilot.lengths()
-    lengths = {name: measured[twin] for name, twin in names.items() if twin in measured}
-    reckoned = expected_traffic(pilot.as_it_went(), pilot.bank or None, measured)
-
-    # It is reckoned under the pilot's rule for stopping, and then scaled to its own.
-    share, evaluate = pilot.bank_share(ours.evaluate), ours.evaluate
-    if share:
-        share /= pilot.bank_share(theirs.evaluate) or 1
-        rule = theirs.evaluate.model_dump(include={"stop_when_agreed", "stop_when_ahead"})
-        evaluate = evaluate.model_copy(update=rule)
-    alike = ours.model_copy(update={"lead": lead, "evaluate": evaluate})
-    unlearned = bank is None and ours.learning
-    bank = bank or _likely_bank(ours.learning, pilot)
-
-    for load, traffic in expected_traffic(replace(setup, experiment=alike), bank, lengths).items():
-        twin = load._replace(member=names[load.member] or "")
-        if load.stage == "selection" and not pilot.calls[twin]:  # its trials are like learning's
-            twin = twin._replace(stage="learning")
-        line = [each for each in reckoned if each[:2] == twin[:2] and reckoned[each].calls]
-        calls = _more_calls(pilot, reckoned, [twin] if twin in line else line)
-        needs = setup.methods[load.method].needs if load.method in setup.methods else None
-        if needs == "best_member":
-            calls = len(ours.team) * (load.member == best)
-        elif needs == "bank" and load.stage == "deployment":
-            calls *= share or 1
-        evidence = [each for each in line if each in pilot.traffic]
-        traffic = _corrected(
-            traffic, calls, pilot, reckoned, [twin] if twin in evidence else evidence
-        )
-        split: Split = "train" if load.stage in LEARNING else "test"
-        errors: dict[Doubt, float] = {
-            split: pilot.error(split),
-            "lengths": 0 if load.member in lengths or twin in evidence else GUESSED_LENGTHS,
-            "calls": 0 if evidence and pilot.whole else GUESSED_CALLS,
-            "bank": GUESSED_BANK if unlearned and needs == "bank" else 0,
-            "unforeseen": UNFORESEEN,
-        }
-        yield Forecast(load, traffic, errors)
+def _cases(
+    setup: Setup, dry_run: DryRun, bank: Sequence[Strategy] | None, turns: Mapping[str, UsualTurn]
+) -> dict[Job, list[dict[str, Usage]]]:
+    """Each part's usage, once for each member who may turn out to be the lead or the best."""
+    team, lead = [member.name for member in setup.experiment.team], dry_run.lead or _lead(setup)
+    model, estimates = UsageModel(setup, turns), list(setup.program.estimate(bank))
+    cases: dict[Job, list[dict[str, Usage]]] = defaultdict(lambda: [{} for _ in team])
+    for number, (member, best) in enumerate(zip(team, cycle(dry_run.bests or team))):
+        for job, usage in model.expect(estimates, [lead or member], [best]).items():
+            cases[job.part][number][job.member] = usage
+    return cases
 
 
-def _given_lead(setup: Setup) -> str | None:
+def _lead(setup: Setup) -> str | None:
     """None if training is to choose it."""
     experiment = setup.experiment
     if experiment.lead or setup.problems.train:
@@ -133,57 +82,55 @@ def _given_lead(setup: Setup) -> str | None:
     return experiment.team[(setup.bank and setup.bank.lead) or 0].name
 
 
-def _more_calls(
-    pilot: Pilot, reckoned: Mapping[Workload, Traffic], loads: Sequence[Workload]
-) -> float:
-    """How many times as many calls as reckoned the pilot made. A handful says little."""
-    if not pilot.whole:
-        return 1
-    return (1 + sum(pilot.calls[load] for load in loads)) / (
-        1 + sum(reckoned[load].calls for load in loads)
-    )
+def _range(pilot: Pilot, part: Job, error: float) -> tuple[float, float]:
+    low, high, problems = pilot.intervals["train" if part.stage in LEARNING else "test"]
+    error = max(error, MEASURED + 1 / problems)  # a bootstrap of few problems is too narrow
+    return low / error, high * error
+
+
+def _likely_bank(experiment: Experiment, pilot: Pilot) -> Sequence[Strategy] | None:
+    """The pilot's bank if it learned as much. Otherwise a full bank of what it proposed."""
+    learn = experiment.learning
+    if not (learn and learn.rounds and pilot.proposed) or pilot.setup.kind == "smoke":
+        return None
+    if learn == pilot.setup.experiment.learning and pilot.bank:
+        return pilot.bank
+    proposed, size = sorted(pilot.proposed, key=lambda strategy: strategy.turns), learn.bank_size
+    return [proposed[int((rank + 0.5) / size * len(proposed))] for rank in range(size)]
 
 
 def _corrected(
-    traffic: Traffic,
-    calls: float,
-    pilot: Pilot,
-    reckoned: Mapping[Workload, Traffic],
-    loads: Sequence[Workload],
-) -> Traffic:
-    real = sum((pilot.traffic[load] for load in loads), Traffic())
-    guessed = sum((reckoned[load] for load in loads), Traffic())
-
-    def scaled(tokens: float, real_tokens: float, guessed_tokens: float) -> float:
-        longer = (
-            (real_tokens / real.calls) / (guessed_tokens / guessed.calls) if guessed_tokens else 1
-        )
-        return tokens * calls * longer
-
-    input_tokens = scaled(traffic.input_tokens, real.input_tokens, guessed.input_tokens)
-    cache = real if real.input_tokens else traffic
-    return Traffic(
-        calls=traffic.calls * calls,
-        input_tokens=input_tokens,
-        cached_tokens=input_tokens * cache.cached_tokens / (cache.input_tokens or 1),
-        cache_write_tokens=input_tokens * cache.cache_write_tokens / (cache.input_tokens or 1),
-        output_tokens=scaled(traffic.output_tokens, real.output_tokens, guessed.output_tokens),
-    )
+    part: Job, case: Mapping[str, Usage], names: Mapping[str, str], pilot: Pilot
+) -> Iterator[tuple[str, Usage]]:
+    """Model by model where several share the part. One alone may be another than the pilot's."""
+    jobs = [job for job, usage in pilot.expected.items() if job[:2] == part[:2] and usage.calls]
+    for name, usage in case.items():
+        own = part._replace(member=names[name])
+        like = [own] if own in jobs and (len(case) > 1 or part.member) else jobs
+        real = sum((pilot.usage[job] for job in like if job in pilot.usage), Usage())
+        expected = sum((pilot.expected[job] for job in like), Usage())
+        # The 1 on each side keeps a handful of calls from counting for much.
+        more = (1 + sum(pilot.calls[job] for job in like)) / (1 + expected.calls)
+        usage *= more if pilot.finished else 1
+        if real.input_tokens and expected.output_tokens:
+            calls = expected.calls / real.calls
+            read = calls * usage.input_tokens / expected.input_tokens
+            written = calls * usage.output_tokens / expected.output_tokens
+            inputs = real.input_tokens, real.cached_tokens, real.cache_write_tokens
+            usage = Usage(usage.calls, *(n * read for n in inputs), real.output_tokens * written)
+        yield name, usage
 
 
-def _likely_bank(learn: Learn | None, pilot: Pilot) -> Sequence[Strategy] | None:
-    """Strategies like the pilot's, and as many more as more candidates would yield."""
-    theirs = pilot.setup.experiment.learning
-    if not (learn and theirs) or pilot.setup.kind == "smoke" or not pilot.bank:
-        return None
-    candidates = [each.size * each.rounds * each.candidates for each in (learn, theirs)]
-    bank = pilot.bank
-    size = round(len(bank) * (1 + candidates[0]) / (1 + candidates[1]))
-    size = learn.bank_size if len(bank) == theirs.bank_size else min(max(size, 1), learn.bank_size)
-    if candidates[0] <= candidates[1] or not pilot.mutations:
-        return list(islice(cycle(bank), size))
-    # Picks made on a few problems say little, so all that was proposed counts, short to long.
-    # Among more rivals, the initial strategy is seldom picked.
-    likely = [*pilot.mutations, *(strategy for strategy in bank if strategy.name != "initial")]
-    likely.sort(key=lambda strategy: strategy.turns)
-    return [likely[int((rank + 0.5) / size * len(likely))] for rank in range(size)]
+def _own_methods(setup: Setup, pilot: Pilot) -> dict[Job, dict[str, Usage]]:
+    """A user's method or program is taken to use as much on each problem as in the pilot."""
+    experiment, parts = setup.experiment, defaultdict[Job, dict[str, Usage]](dict)
+    answers = sum(setup.problems.test_sizes.values()) * experiment.evaluate.repeats
+    ours = {pilot.name_for(model): name for name, model in experiment.all_models.items()}
+    for job, usage in pilot.usage.items():
+        name = ours.get(job.member, job.member)  # a model that was replaced keeps its name
+        if job.method in experiment.used_methods and name in experiment.all_models:
+            unreported = pilot.calls[job] / usage.calls
+            parts[job.part][name] = usage * (
+                unreported * answers / (pilot.answers[job.method] or 1)
+            )
+    return parts

@@ -1,124 +1,103 @@
-"""What a real run says about how long models write, how often they agree, and how problems vary."""
+"""What a real run shows: the length of replies, the number of calls and the cost per problem."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import chain
+from functools import cached_property
 from statistics import fmean, variance
 
+import numpy as np
+
 from ledger.runs import Run
-from replays.engine.codec import decode
-from replays.plan.ranking import Opening
-from replays.plan.traffic import Lengths, Traffic, Workload
-from replays.recording.record import Recording
+from replays.plan.usage import Job, Usage, UsageModel, UsualTurn
+from replays.recording.record import Recording, design_of
 from replays.recording.setup import Setup
-from sat.core.events import (
-    AnswerGiven,
-    BankFrozen,
-    CertificateSubmitted,
-    Graded,
-    LeadChosen,
-    ReplyReceived,
-    StrategyProposed,
-)
+from sat.core import events
 from sat.core.fingerprints import model_identity
-from sat.core.places import Place, Split
-from sat.experiment.spec import Evaluate, Experiment
-from sat.methods.catalog import BUILT_IN
+from sat.core.places import Split
+from sat.core.sameness import REQUESTS, Design
 from sat.providers.model import Model
 from sat.teamwork.strategy import Strategy
+from sat.teamwork.structured import estimate_tokens
 
-KINDS = (ReplyReceived, CertificateSubmitted, AnswerGiven, LeadChosen, StrategyProposed, BankFrozen)
-# Problems differ in cost by about this share, until a pilot shows otherwise. It counts as two.
-USUAL_SPREAD, USUAL_WEIGHT = 0.4, 2
-OUTPUT_WEIGHT = 4  # how many input tokens an output token costs, about
+KINDS = (
+    events.ReplyReceived,
+    events.ToolCalled,
+    events.AnswerGiven,
+    events.LeadChosen,
+    events.BestMemberChosen,
+    events.StrategyProposed,
+    events.BankFrozen,
+)
+EXTENT = ("seed", "benchmarks", "evaluate.methods", "evaluate.repeats")
+RESAMPLES = 1000
 FEWEST_TO_COMPARE = 10
 
 
 class Pilot:
     def __init__(self, run: Run) -> None:
-        recording = Recording(run)
+        recording, self._design = Recording(run), Design.of(run)
         self.name, self.setup = run.name, recording.latest()
-        # Only a whole experiment says how many calls the method makes.
-        self.whole = run.head.type == "RunFinished" and self.setup.kind == "experiment"
-        self.lead: str | None = None
+        # Only a finished experiment shows how many calls a method makes.
+        self.finished = run.head.type == "RunFinished" and self.setup.kind == "experiment"
         self.bank: Sequence[Strategy] = ()
-        self.mutations: list[Strategy] = []  # all that were proposed
-        self.calls: Counter[Workload] = Counter()
-        self.traffic: dict[Workload, Traffic] = defaultdict(
-            Traffic
-        )  # of calls whose usage is known
-        self._turns: dict[str, Counter[str]] = defaultdict(Counter)
-        self._effort: dict[Split, Counter[object]] = defaultdict(Counter)  # by problem
-        self._pools: dict[object, list[int | None]] = defaultdict(list)
+        self.proposed: list[Strategy] = []
+        self.calls: Counter[Job] = Counter()
+        self.answers: Counter[str] = Counter()  # by method
+        self.usage: dict[Job, Usage] = defaultdict(Usage)  # of the calls that reported it
+        self._turns: dict[str, Counter[str]] = defaultdict(Counter)  # by member
+        self._costs: dict[Split, dict[object, float]] = {"train": {}, "test": {}}  # by problem
         self._scores: dict[str, dict[object, list[bool]]] = defaultdict(lambda: defaultdict(list))
-        self.results: dict[str, dict[Opening, bool]] = defaultdict(dict)  # by member
-        history, problems = recording.history, chain(recording.train, recording.test())
-        texts = {(each.benchmark, each.id): hash(each.statement) for each in problems}
-        for row, event in history.events(*KINDS):
+        self._leads: list[str] = []
+        self._bests: list[str] = []
+        for row, event in recording.history.events(*KINDS):
             match event:
-                case ReplyReceived(place=place):
+                case events.ReplyReceived():
                     self._count(event)
-                    grade = event.stage == "opening" and history.outcome(f"{row.path}/grade")
-                    if grade:
-                        opening = (
-                            texts[place["benchmark"], place["problem"]],
-                            place.get("repeat", 0),
-                        )
-                        self.results[event.member][opening] = bool(decode(grade, Graded).correct)
-                case CertificateSubmitted(place=place) if event.strategy:
-                    self._pools[*place.values()].append(event.group)
-                case AnswerGiven(place=place):
-                    self._scores[place["method"]][_problem(place)].append(bool(event.correct))
-                case LeadChosen():
-                    self.lead = event.member
-                case StrategyProposed() if event.strategy.name != "initial":
-                    self.mutations.append(event.strategy)
-                case BankFrozen():
+                case events.ToolCalled():
+                    self._turns[event.member]["results"] += estimate_tokens(run.texts(row)[1:])
+                case events.AnswerGiven(place=place):
+                    self.answers[place["method"]] += 1
+                    problem = place["benchmark"], place["problem"]
+                    self._scores[place["method"]][problem].append(bool(event.correct))
+                case events.LeadChosen():
+                    self._leads.append(event.member)
+                case events.BestMemberChosen():
+                    self._bests.append(event.member)
+                case events.StrategyProposed() if event.strategy.name != "initial":
+                    self.proposed.append(event.strategy)
+                case events.BankFrozen():
                     self.bank = [banked.strategy for banked in event.strategies]
+        self.intervals = {split: _bootstrap([*c.values()]) for split, c in self._costs.items()}
 
-    def as_it_went(self) -> Setup:
-        """With the lead that it chose, and without users' own methods, for lack of their code."""
-        experiment = self.setup.experiment
-        methods = tuple(name for name in experiment.evaluate.methods if name in BUILT_IN)
-        evaluate = experiment.evaluate.model_copy(update={"methods": methods})
-        changes = {"lead": self.lead, "evaluate": evaluate}
-        return replace(self.setup, experiment=experiment.model_copy(update=changes))
-
-    def lends_to(self, experiment: Experiment) -> bool:
-        """Whether `--reuse` could take its openings, where the problems and models are the same."""
-        return experiment.seed == self.setup.experiment.seed
-
-    def namesake(self, model: Model) -> str | None:
-        """What the pilot calls the same model, if it has it."""
+    def name_for(self, model: Model) -> str:
+        """What the pilot calls the same model, or "" if it has no such model."""
         identity, theirs = model_identity(model.model_dump()), self.setup.experiment.all_models
         same = [name for name in theirs if model_identity(theirs[name].model_dump()) == identity]
-        return model.name if model.name in same else next(iter(same), None)
+        return model.name if model.name in same else next(iter(same), "")
 
-    def lengths(self) -> dict[str, Lengths]:
+    @cached_property
+    def turns(self) -> dict[str, UsualTurn]:
         return {
-            member: Lengths(tokens["written"] / tokens["turns"], tokens["shown"] / tokens["turns"])
-            for member, tokens in self._turns.items()
+            member: UsualTurn(*(sums[field] / sums["turns"] for field in UsualTurn._fields))
+            for member, sums in self._turns.items()
+            if sums["turns"]
         }
 
-    def error(self, split: Split) -> float:
-        """The standard error of the cost of a problem, as a share of it."""
-        efforts = list(self._effort[split].values())
-        n, mean = len(efforts), fmean(efforts or [0]) or 1
-        squares = sum((effort / mean - 1) ** 2 for effort in efforts)
-        spread = (squares + USUAL_WEIGHT * USUAL_SPREAD**2) / (max(n - 1, 0) + USUAL_WEIGHT)
-        return math.sqrt(spread / max(n, 1))
+    @cached_property
+    def expected(self) -> dict[Job, Usage]:
+        """What would have been estimated for this run, knowing its lead, bank and usual turns."""
+        team = [member.name for member in self.setup.experiment.team]
+        estimates = self.setup.program.estimate(self.bank or None)
+        model = UsageModel(self.setup, self.turns)
+        return model.expect(estimates, self._leads or team, self._bests or team)
 
-    def bank_share(self, evaluate: Evaluate) -> float | None:
-        """The share of the bank that would have run under this rule for stopping."""
-        if len(self.bank) < 3 or not self._pools:
-            return None
-        stops = (_stop(pool, evaluate) or len(self.bank) for pool in self._pools.values())
-        return fmean(stops) / len(self.bank)
+    def is_sample_of(self, setup: Setup) -> bool:
+        """Whether it finished with the same settings, apart from how much of the work it did."""
+        differences = self._design.setting_differences(design_of(setup), REQUESTS)
+        return self.finished and all(each.key.startswith(EXTENT) for each in differences)
 
     def paired_variance(self) -> float | None:
-        """Of the difference on one problem between the first method and each other."""
+        """The variance of the difference on one problem between the first method and each other."""
         first, *others = [self._scores[m] for m in self.setup.experiment.evaluate.methods] or [{}]
         pairs = [
             [fmean(first[p]) - fmean(other[p]) for p in first if p in other] for other in others
@@ -126,34 +105,35 @@ class Pilot:
         variances = [variance(each) for each in pairs if len(each) >= FEWEST_TO_COMPARE]
         return fmean(variances) if any(variances) else None
 
-    def _count(self, reply: ReplyReceived) -> None:
-        load = Workload(reply.stage, reply.place["method"], reply.member)
-        self.calls[load] += 1
-        if reply.input_tokens is None or reply.output_tokens is None:
+    def _count(self, reply: events.ReplyReceived) -> None:
+        place, read, written = reply.place, reply.input_tokens, reply.output_tokens
+        self.calls[job := Job(reply.stage, place["method"], reply.member)] += 1
+        if read is None or written is None:
             return
-        traffic = self.traffic[load]
-        traffic.calls += 1
-        traffic.input_tokens += reply.input_tokens
-        traffic.cached_tokens += reply.cached_tokens or 0
-        traffic.cache_write_tokens += reply.cache_write_tokens or 0
-        traffic.output_tokens += reply.output_tokens
-        effort = reply.input_tokens + OUTPUT_WEIGHT * reply.output_tokens
-        self._effort[reply.place.get("split", "test")][_problem(reply.place)] += effort
-        if "seat" in reply.place:
-            shown = max(reply.output_tokens - (reply.reasoning_tokens or 0), 0)
-            self._turns[reply.member].update(turns=1, written=reply.output_tokens, shown=shown)
+        usage = self.usage[job]
+        usage.calls += 1
+        usage.input_tokens += read
+        usage.cached_tokens += reply.cached_tokens or 0
+        usage.cache_write_tokens += reply.cache_write_tokens or 0
+        usage.output_tokens += written
+        # Only the ratios between problems matter, so tokens can stand in for an unknown price.
+        costs, problem = (
+            self._costs[place.get("split", "test")],
+            (place["benchmark"], place["problem"]),
+        )
+        costs[problem] = costs.get(problem, 0) + (reply.cost_usd or (read + written) / 1e6)
+        if "seat" in place:
+            self._turns[reply.member].update(calls=1, written=written)
+        if "seat" in place and not reply.tool_calls:
+            shown = max(written - (reply.reasoning_tokens or 0), 0)
+            self._turns[reply.member].update(turns=1, shown=shown)
 
 
-def _problem(place: Place) -> tuple[str | None, str | None]:
-    return place.get("benchmark"), place.get("problem")
-
-
-def _stop(groups: Sequence[int | None], evaluate: Evaluate) -> int | None:
-    """After how many certificates the rule is met, if ever."""
-    votes: Counter[int] = Counter()
-    for seen, group in enumerate(groups, 1):
-        votes.update([] if group is None else [group])
-        first, second, *_ = *sorted(votes.values(), reverse=True), 0, 0
-        if first - second == evaluate.stop_when_ahead or first == seen == evaluate.stop_when_agreed:
-            return seen
-    return None
+def _bootstrap(costs: Sequence[float]) -> tuple[float, float, int]:
+    """The 95% interval of the mean, as shares of it, and the size of the sample."""
+    if not sum(costs):
+        return 1, 1, 1
+    sample, draw = np.array(costs), np.random.default_rng(0)
+    means = [draw.choice(sample, len(sample)).mean() for _ in range(RESAMPLES)]
+    low, high = np.quantile(means, [0.025, 0.975]) / sample.mean()
+    return float(low), float(high), len(sample)

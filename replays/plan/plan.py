@@ -4,19 +4,20 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from pathlib import Path
 
 from ledger.bundles import is_bundle, ledger_or_bundle
 from ledger.errors import BadInput
 from ledger.runs import Run
 from ledger.store import FilePath, Ledger, digests, ledger_file
 from replays.loop import finish
-from replays.plan.advice import advice
+from replays.plan.advice import advice, shown_request
+from replays.plan.borrowing import why_not_borrowed
+from replays.plan.dry_run import DryRun, dry_run, first_request
 from replays.plan.lines import Line, priced
 from replays.plan.pilot import Pilot
-from replays.plan.rehearsal import Reuse, rehearse
 from replays.recording.prepare import ExperimentSource, prepare_cells, read_cells
 from replays.recording.setup import Setup
+from replays.recording.wording import keeping_wording
 from replays.reuse.library import Library
 from replays.reuse.parents import Inheritance, parent_of
 from sat.display import to_stderr
@@ -39,38 +40,30 @@ def plan(
     moved: bool = False,
     reuse: bool = False,
 ) -> Plan:
-    async def work() -> Plan:
-        with (
-            prepare_cells(*read_cells(source, overrides), to_stderr) as setups,
-            ExitStack() as held,
-        ):
-            reuses, pilot = [Reuse({}) for _ in setups], None
-            if parent or like or _has_runs(ledger_file(ledger)):
-                book = held.enter_context(ledger_or_bundle(ledger))
-                if parent or reuse or setups[0].cell:
-                    reuses = await _rehearse(book, setups, parent, moved)
-                pilot = _find_pilot(book, setups[0], like, parent)
-            lines = priced(setups, reuses, pilot)
-            notes = advice(setups, lines, pilot, lambda others: priced(others, reuses, pilot)[-1])
-            return Plan(lines, list(notes))
+    async def work(setups: list[Setup], book: Ledger | None) -> Plan:
+        dry_runs, reasons = [DryRun() for _ in setups], []
+        if book and (parent or reuse or setups[0].cell):
+            with Library(book) as library:
+                for cell, setup in enumerate(setups):
+                    run = parent_of(setup, book, parent) if parent else None
+                    fork = Inheritance(run, setup.experiment, None, moved=moved) if run else None
+                    setups[cell] = setup = keeping_wording(fork.setup, setup) if fork else setup
+                    dry_runs[cell] = await dry_run(setup, fork, library)
+                    if (parent or reuse) and not (dry_runs[cell].complete or reasons):
+                        reasons.append(why_not_borrowed(setup, book, run, moved=moved))
+        pilot = _find_pilot(book, setups[0], like, parent) if book else None
+        lines = priced(setups, dry_runs, pilot)
+        notes = [*reasons, *advice(setups, dry_runs, pilot, lines)]
+        return Plan(lines, [*notes, shown_request(*await first_request(setups[0]))])
 
-    return finish(work())
-
-
-def _has_runs(file: Path) -> bool:
-    return file.exists() and (is_bundle(file) or bool(digests(file)))
-
-
-async def _rehearse(
-    book: Ledger, setups: Sequence[Setup], parent: str | None, moved: bool
-) -> list[Reuse]:
-    reuses = []
-    with Library(book) as library:
-        for setup in setups:
-            run = parent_of(setup, book, parent) if parent else None
-            inheritance = Inheritance(run, setup.experiment, None, moved=moved) if run else None
-            reuses.append(await rehearse(setup, inheritance, library))
-    return reuses
+    with ExitStack() as held:
+        setups = held.enter_context(
+            prepare_cells(*read_cells(source, overrides), to_stderr, ledger)
+        )
+        file = ledger_file(ledger)
+        needs_ledger = parent or like or (file.exists() and (is_bundle(file) or digests(file)))
+        book = held.enter_context(ledger_or_bundle(ledger)) if needs_ledger else None
+        return finish(work(setups, book))
 
 
 def _find_pilot(book: Ledger, setup: Setup, like: str | None, parent: str | None) -> Pilot | None:
@@ -78,7 +71,7 @@ def _find_pilot(book: Ledger, setup: Setup, like: str | None, parent: str | None
     named = like or parent
     for run in [parent_of(setup, book, named)] if named else _smoke_tests(book, setup.title):
         pilot = Pilot(run)
-        if any(pilot.namesake(member) in pilot.lengths() for member in setup.experiment.team):
+        if any(pilot.name_for(member) in pilot.turns for member in setup.experiment.team):
             return pilot
     if like:
         raise BadInput(
@@ -88,7 +81,7 @@ def _find_pilot(book: Ledger, setup: Setup, like: str | None, parent: str | None
     return None
 
 
-def _smoke_tests(book: Ledger, experiment: str) -> list[Run]:
+def _smoke_tests(book: Ledger, experiment: str) -> Sequence[Run]:
     name = re.compile(rf"{re.escape(experiment)}-smoke(-\d+)?")
     named = (run for run in reversed(book.listed()) if name.fullmatch(run.name))
     return [run for run in named if start_of(run).get("kind") == "smoke"]

@@ -1,96 +1,90 @@
-"""Which of a sweep's calls its cells will share, worked out from their settings.
+"""Which calls the cells of a sweep will share, going by the settings that decide them.
 
-Cells share calls whose requests follow from the same settings. Where one only needs more of them
-than another, as with a larger bank or more repeats, the larger holds the smaller. What is shared
-only by luck, such as two rosters' having one best member, is counted in full.
+Where one cell needs more of the same calls than another, as with a larger bank or more repeats,
+the larger buys for both. Calls that are the same only by luck, as when two rosters have the same
+best member, are counted in full.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ledger.sweeps import canonical
+from replays.plan.forecast import Forecast
+from replays.plan.usage import Job
+from replays.recording.record import design_of
 from replays.recording.setup import Setup
 from sat.core.fingerprints import twins
 from sat.core.places import LEARNING
-from sat.estimates.calls import CallEstimate, exactly
-from sat.experiment.changes import result_settings
+from sat.core.sameness import REQUESTS, RESULTS, Fact
 from sat.problems.problem import Problem
-from sat.teamwork.strategy import Strategy
+
+OPENINGS_READ = ("seed", "guidance", "prompts.", "behaviour")
+TOOLS_READ = ("team", "revision of tools.", "sandbox")  # members are told who has which tools
 
 
-def divide(
-    setups: Sequence[Setup], banks: Sequence[Sequence[Strategy] | None]
-) -> list[tuple[list[CallEstimate], list[CallEstimate]]]:
-    """For each cell, the calls that it buys, and those that another cell buys for it."""
-    claims: dict[str, dict[int, list[CallEstimate]]] = defaultdict(lambda: defaultdict(list))
-    for cell, (setup, bank) in enumerate(zip(setups, banks, strict=True)):
-        for key, demand in _keyed(setup, bank):
-            claims[key][cell].append(demand)
-    shares: list[tuple[list[CallEstimate], list[CallEstimate]]] = [([], []) for _ in setups]
-    for by_cell in claims.values():
-        buyer = max(by_cell, key=lambda cell: _size(by_cell[cell]))
-        for cell, demands in by_cell.items():
-            shares[cell][cell != buyer].extend(demands)
-    return shares
-
-
-def _size(demands: Sequence[CallEstimate]) -> tuple[int, float]:
-    return sum(d.calls.most for d in demands), sum(d.calls.likely for d in demands)
-
-
-def _keyed(setup: Setup, bank: Sequence[Strategy] | None) -> Iterator[tuple[str, CallEstimate]]:
-    """Each demand, with all that decides its requests. Openings go by member, not by roster."""
-    experiment = setup.experiment
-    settings = result_settings(experiment, moved=False)
-    common = [experiment.seed, experiment.guidance, setup.prompts, _content(setup.problems.train)]
-    tests = _content(setup.problems.test())
-    for demand in setup.program.estimate(bank):
-        if demand.stage != "opening":
-            decisive = _decisive(setup, settings, demand)
-            yield canonical([common, demand.stage not in LEARNING and tests, decisive]), demand
-            continue
-        each = exactly(demand.calls.most // len(experiment.team))
-        for member, twin in zip(settings["team"], twins(settings["team"]), strict=True):
-            own = demand._replace(
-                who=[member["name"]], calls=each, method=f"member:{member['name']}"
+def shared_parts(
+    setups: Sequence[Setup], forecasts: Sequence[Mapping[Job, Forecast]]
+) -> set[tuple[int, Job]]:
+    """The parts, with the number of their cell, that another cell buys."""
+    alike: dict[str, list[tuple[int, Job]]] = defaultdict(list)
+    for cell, setup in enumerate(setups if len(setups) > 1 else ()):
+        facts = design_of(setup).facts
+        train, test = _content(setup.problems.train), _content(setup.problems.test())
+        for part in forecasts[cell]:
+            problems = train, part.stage not in LEARNING and test
+            alike[canonical([part[:2], problems, _deciding(setup, facts, part)])].append(
+                (cell, part)
             )
-            yield canonical([common, tests, member | {"name": twin}]), own
+    by_size = (
+        sorted(each, key=lambda c: -forecasts[c[0]][c[1]].usage.calls) for each in alike.values()
+    )
+    return {claim for claims in by_size for claim in claims[1:]}
 
 
-def _decisive(setup: Setup, settings: dict[str, Any], demand: CallEstimate) -> list[Any]:
-    method, learn = setup.methods.get(demand.method), settings["learn"] or {}
-    banked = method is None or method.needs == "bank"
-    pooled = demand.stage in ("judging", "demonstrability")
-    judged = demand.stage == "judging" or (banked and learn.get("objective") == "demonstrable")
-    jobs = [
-        *(demand.who if demand.who and pooled else ()),
-        learn.get("reflector") if banked else None,
-        settings["judge"]["model"] if judged else None,
-    ]
-    return [
-        demand.stage,
-        demand.method,
-        settings["team"],
-        [model for model in settings["models"] if model["name"] in jobs],
-        (banked or (method and method.needs == "lead")) and settings["lead"],
-        (banked or (method and method.openings == "conversation"))
-        and settings["evaluate"]["openings"],
-        banked and [learn | {"bank_size": None}, setup.bank and setup.bank.to_toml()],
-        judged and settings["judge"],
-        banked and _grading(settings),
-        demand.stage == "grading" and settings["evaluate"]["methods"],
-        pooled and [learn, settings["evaluate"] | {"methods": None, "repeats": None}, jobs],
-    ]
+def _deciding(setup: Setup, facts: Mapping[str, Fact], part: Job) -> dict[str, object]:
+    """The settings that the part's requests depend on."""
+    experiment, method = setup.experiment, setup.methods.get(part.method)
+    # Scores choose the lead, the bank and the best member, so they matter to whatever needs those.
+    unscored = part.stage == "opening" or (method and method.needs == "nothing")
+    marks = REQUESTS if unscored else RESULTS
+    values = {key: fact.value for key, fact in facts.items() if fact.decides in marks}
+    if part.stage != "opening":
+        unread = tuple(_unread(setup, part))
+        return {key: value for key, value in values.items() if not key.startswith(unread)}
+    # Openings go by the member's own settings, whatever it is called and whoever its teammates are.
+    own, seat = f"team.{part.member}.", [m.name for m in experiment.team].index(part.member)
+    read = (*OPENINGS_READ, *(TOOLS_READ if experiment.used_tools else ()))
+    return {
+        "twin": twins([member.model_dump() for member in experiment.team])[seat],
+        **{key: value for key, value in values.items() if key.startswith(read)},
+        **{f"member.{key.removeprefix(own)}": values[key] for key in values if key.startswith(own)},
+    }
 
 
-def _grading(settings: dict[str, Any]) -> list[Any]:
-    """The user's own graders, which steer learning too, and any models that they ask."""
-    graders = settings["graders"]
-    asked = [grader.get("model") for grader in graders.values() if isinstance(grader, dict)]
-    return [graders, [model for model in settings["models"] if model["name"] in asked]]
+def _unread(setup: Setup, part: Job) -> Iterator[str]:
+    """Prefixes of the settings that change only how many calls the part makes, if anything."""
+    method, learn = setup.methods.get(part.method), setup.experiment.learning
+    yield from ("benchmarks", "evaluate.repeats")
+    if part.stage != "grading":
+        yield "evaluate.methods"
+    if part.stage != "demonstrability":
+        yield "demonstrability"
+    if part.method in setup.experiment.used_methods:
+        return
+    yield "revision of methods."
+    if method and method.needs != "bank":
+        yield from ("learn", "contents of", "evaluate.stop_when", "evaluate.skip_when")
+    if part.stage in ("deployment", *LEARNING):
+        yield from (
+            "learn.bank_size",
+            "evaluate.samples",
+            "evaluate.stop_when",
+            "evaluate.skip_when",
+        )
+        if not (learn and learn.objective == "demonstrable"):
+            yield "judge"
 
 
 def _content(problems: Iterable[Problem]) -> int:
-    """In any order, and under any benchmark's name."""
-    return sum(hash((p.statement, p.answer_format, repr(p.gold), p.grader)) for p in problems)
+    """The same in any order, and under any benchmark's name."""
+    return sum(hash((p.asked, p.answer_format, p.gold, p.grader)) for p in problems)

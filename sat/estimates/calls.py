@@ -1,15 +1,17 @@
-"""The terms in which calls are estimated, likely and at most, without making any.
+"""The terms in which calls are estimated.
 
-The upper bounds follow from the method. The likely figures rest on guesses that lie between what
-small models did and what the method allows.
+The upper bounds follow from the method. The likely figures are guesses, which a pilot run corrects.
 """
 
-from collections.abc import Sequence
+from enum import Enum
+from statistics import fmean
 from typing import NamedTuple
 
 from sat.core.places import Stage
 from sat.experiment.spec import Experiment
-from sat.teamwork.structured import SHORT_REPLY_TOKENS
+from sat.providers.model import Model
+
+LIKELY_TOOL_CALLS = 2  # in one turn
 
 
 class Amount(NamedTuple):
@@ -27,33 +29,69 @@ def exactly(count: int) -> Amount:
     return Amount(count, count)
 
 
-STRUCTURED = Amount(1, 2)  # a call, and perhaps its repair
-TEAM = None  # as `who`: any member
-LEAD = (None,)
+class Role(Enum):
+    """Who is asked, where the experiment names no model."""
+
+    ANY_MEMBER = "any member"
+    LEAD = "the lead"
+    BEST_MEMBER = "the best member"
 
 
 class CallEstimate(NamedTuple):
-    """Calls of one kind, the replies that each prompt quotes, and any room that each reply gets."""
+    """Requests of one kind: members' turns, or else forms to fill in, such as verdicts."""
 
-    who: Sequence[str | None] | None
-    calls: Amount
-    quotes: Amount
-    room_tokens: int = 0
+    who: Role | str  # a role, or a model's name
+    requests: Amount
+    quotes: float = 0  # how many replies each prompt holds
+    is_form: bool = False
     stage: Stage = "deployment"
     method: str = ""
+    chain: float = 1  # how many of the requests must wait for one another
+    calls_each: Amount = exactly(1)
+
+    @property
+    def calls(self) -> Amount:
+        return self.requests.times(self.calls_each)
+
+    def times(self, count: Amount) -> "CallEstimate":
+        return self._replace(requests=self.requests.times(count))
+
+    def with_tools(self, experiment: Experiment) -> "CallEstimate":
+        """A member with tools may need several calls for one turn. Nobody has tools for a form."""
+        if self.is_form:
+            return self
+        members = [member for member in experiment.team if member.name == self.who]
+        likely, most = zip(*map(calls_per_turn, members or experiment.team), strict=True)
+        return self._replace(calls_each=Amount(fmean(likely), max(most)))
 
 
-def comparisons(who: Sequence[str | None], pairs: Amount, stage: Stage) -> CallEstimate:
-    calls = pairs.times(exactly(2)).times(STRUCTURED)
-    return CallEstimate(who, calls, Amount(2, 3), SHORT_REPLY_TOKENS, stage)
+def calls_per_turn(member: Model) -> Amount:
+    most = member.max_tool_calls if member.tools else 0
+    return Amount(min(LIKELY_TOOL_CALLS, most), most).plus(1)
+
+
+def forms(
+    model: str | None, count: Amount, quotes: float, stage: Stage, method: str = ""
+) -> CallEstimate:
+    """Each form may need a second call, to repair it. Without a `model`, the lead is asked."""
+    who = model or Role.LEAD
+    return CallEstimate(who, count, quotes, True, stage, method, calls_each=Amount(1, 2))
+
+
+def comparisons(model: str | None, pairs: Amount, stage: Stage, method: str = "") -> CallEstimate:
+    """Each pair is shown in both orders."""
+    return forms(model, pairs.times(exactly(2)), 2, stage, method)
+
+
+def fresh_openings(experiment: Experiment) -> int:
+    """How many openings each conversation draws for itself."""
+    return len(experiment.team) if experiment.evaluate.openings == "fresh" else 0
 
 
 def conversation(experiment: Experiment, turns: Amount) -> CallEstimate:
-    size = len(experiment.team)
-    openings = size if experiment.evaluate.openings == "fresh" else 0
-    return CallEstimate(
-        TEAM, turns.plus(openings), Amount(size + turns.likely / 2, size + turns.most)
-    )
+    fresh, quotes = fresh_openings(experiment), len(experiment.team) + turns.likely / 2
+    chain = turns.likely + bool(fresh)
+    return CallEstimate(Role.ANY_MEMBER, turns.plus(fresh), quotes, chain=chain)
 
 
-Demand = CallEstimate
+Demand, STRUCTURED = CallEstimate, Amount(1, 2)

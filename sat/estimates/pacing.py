@@ -1,35 +1,35 @@
-"""Counting the calls owed to work that has begun, so that a budget buys whole problems."""
+"""The calls still needed by work that has begun, so that a budget buys whole problems."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 
-from sat.estimates.experiment import bank_calls
-from sat.estimates.learning import learning
+from sat.estimates.calls import CallEstimate, Role, exactly
+from sat.estimates.learning import bank_turns, learning_calls
 from sat.methods.catalog import Description
+from sat.teamwork.strategy import Strategy
 from sat.teamwork.team import Team
 
-UNFORESEEN_CALLS = 20  # on one problem, by a method that gives no estimate
+OWN_METHOD_TURNS = 20  # assumed on each problem, for a method that gives no estimate
 
 
 class RemainingCalls:
     """Groups of methods go through the same problems, each at its own speed."""
 
-    def __init__(self, team: Team) -> None:
-        self._team, experiment = team, team.experiment
-        demands = learning(experiment, experiment.learning) if experiment.learning else ()
-        self.learning_calls = sum(demand.calls.likely for demand in demands)  # until it has ended
+    def __init__(self, team: Team, start: Sequence[Strategy] = ()) -> None:
+        self._team, self._start = team, start
+        self.learning_calls = self._count(learning_calls(team.experiment, start))  # until it ends
         self.done: Counter[Hashable] = Counter()  # problems, by group
         self._calls: dict[Hashable, float] = {}  # on one problem, by group
 
     def expect(self, group: Hashable, methods: Iterable[Description], *, opens: bool) -> None:
         experiment = self._team.experiment
-        bank = bank_calls(experiment, self._team.frozen_bank)
-        self._calls[group] = (len(experiment.team) if opens else 0) + sum(
-            sum(demand.calls.likely for demand in method.estimate(experiment, bank))
-            if method.estimate
-            else UNFORESEEN_CALLS
-            for method in methods
-        )
+        bank = bank_turns(experiment, self._team.frozen_bank, self._start)
+        estimates = [CallEstimate(member.name, exactly(1)) for member in experiment.team if opens]
+        for method in methods:
+            estimates += method.calls(experiment, bank, is_open=experiment.has_open_responses)
+            if not method.estimate:
+                estimates.append(CallEstimate(Role.ANY_MEMBER, exactly(OWN_METHOD_TURNS)))
+        self._calls[group] = self._count(estimates)
 
     def forget(self, group: Hashable) -> None:
         del self._calls[group]
@@ -38,3 +38,10 @@ class RemainingCalls:
         """The calls still to make before every group is through that many problems."""
         behind = (max(problems - self.done[group], 0) * n for group, n in self._calls.items())
         return self.learning_calls + sum(behind)
+
+    def _count(self, estimates: Iterable[CallEstimate]) -> float:
+        """Every turn is taken to use all its tool calls, since too high a count only slows work."""
+        return sum(
+            each.requests.likely * (1 if each.is_form else each.calls_each.most)
+            for each in (estimate.with_tools(self._team.experiment) for estimate in estimates)
+        )

@@ -1,28 +1,27 @@
 """Each method, described once. Running, planning and the views all go by this."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
 from typing import Literal, NamedTuple
 
 from sat.core.events import Openings
 from sat.estimates.calls import (
-    LEAD,
-    STRUCTURED,
-    TEAM,
     Amount,
     CallEstimate,
+    Role,
     comparisons,
     conversation,
     exactly,
+    forms,
+    fresh_openings,
 )
 from sat.experiment.spec import SMOKE, Experiment
 from sat.methods import Method, baselines, deployment
 from sat.methods.smoke import smoke
-from sat.teamwork.judging import verdict_room
 from sat.teamwork.strategy import INITIAL_ROUNDS
 
 Need = Literal["nothing", "lead", "bank", "best_member"]
-SPLIT_POOLS = 0.4  # of pools, the likely share that hold more than one answer
+SPLIT_POOLS = 0.4  # the likely share of pools that hold more than one answer
+UNANIMOUS = 0.5  # the likely share of problems on which all the openings agree
 
 
 class Description(NamedTuple):
@@ -30,7 +29,7 @@ class Description(NamedTuple):
     needs: Need = "lead"  # what must be settled before it starts
     # The shared openings that it is charged for. Those of a `conversation` may be fresh instead.
     openings: Openings | Literal["conversation"] = "all"
-    # Its calls on one problem, given those of each banked strategy's conversation.
+    # Its turns on one problem, given those of each banked strategy. A user's method has none.
     estimate: Callable[[Experiment, Sequence[Amount]], Iterable[CallEstimate]] | None = None
     # How many turns it puts to a closing vote.
     voters: Callable[[Experiment], int] | None = None
@@ -45,51 +44,77 @@ class Description(NamedTuple):
             return "fresh" if experiment.evaluate.openings == "fresh" else "all"
         return self.openings
 
+    def calls(
+        self, experiment: Experiment, bank: Sequence[Amount], *, is_open: bool
+    ) -> list[CallEstimate]:
+        """Its turns on one problem, and the judge's calls that choose among them."""
+        turns = self.estimate(experiment, bank) if self.estimate else ()
+        pool = len(bank) if self.needs == "bank" else self._judged_voters(experiment, is_open)
+        skips = self.solve is deployment.sat and experiment.evaluate.skip_when_unanimous
+        convened = Amount(1 - UNANIMOUS if skips and not is_open else 1, 1)
+        return [each.times(convened) for each in (*turns, *_judging(experiment, pool, is_open))]
+
+    def graded(self, experiment: Experiment, bank_size: int, *, is_open: bool) -> int:
+        """How many of its turns on one problem a user's grader scores, beside shared openings."""
+        if self.solve is baselines.member_vote:
+            return 0
+        openings = fresh_openings(experiment) if self.openings == "conversation" else 0
+        if self.needs != "bank":
+            return openings + (self._judged_voters(experiment, is_open) or 1)
+        return bank_size * (1 + (len(experiment.team) if self.openings == "none" else openings))
+
+    def _judged_voters(self, experiment: Experiment, is_open: bool) -> int:
+        return self.voters(experiment) if self.voters and is_open else 0
+
 
 def _initial(experiment: Experiment, _: object) -> Iterator[CallEstimate]:
     yield conversation(experiment, exactly(len(experiment.team) * INITIAL_ROUNDS))
 
 
 def _debate(experiment: Experiment, _: object) -> Iterator[CallEstimate]:
-    size = len(experiment.team)
-    turns = size * baselines.DEBATE_ROUNDS
-    yield CallEstimate(TEAM, exactly(turns), Amount((size + turns) / 2, turns))
+    size, rounds = len(experiment.team), baselines.DEBATE_ROUNDS
+    quotes = size * (1 + rounds) / 2
+    yield CallEstimate(Role.ANY_MEMBER, exactly(size * rounds), quotes, chain=rounds)
 
 
 def _mixture(experiment: Experiment, _: object) -> Iterator[CallEstimate]:
-    yield CallEstimate(LEAD, exactly(1), exactly(len(experiment.team)))
+    yield CallEstimate(Role.LEAD, exactly(1), len(experiment.team))
 
 
 def _samples(experiment: Experiment, _: object) -> Iterator[CallEstimate]:
-    yield CallEstimate(TEAM, exactly(experiment.evaluate.samples), exactly(0))
+    yield CallEstimate(Role.BEST_MEMBER, exactly(experiment.evaluate.samples))
 
 
 def _revisions(*_: object) -> Iterator[CallEstimate]:
     turns = baselines.REVISIONS
-    yield CallEstimate(TEAM, exactly(turns), Amount(turns / 2, turns))
+    yield CallEstimate(Role.BEST_MEMBER, exactly(turns), turns / 2, chain=turns)
 
 
-def _pool(
-    experiment: Experiment, bank: Sequence[Amount], *, by_lead: bool
-) -> Iterator[CallEstimate]:
+def _bank(experiment: Experiment, bank: Sequence[Amount]) -> Iterator[CallEstimate]:
+    """The first strategies run side by side. Under a rule for stopping, the rest may follow."""
     evaluate = experiment.evaluate
     first = evaluate.stop_when_agreed or evaluate.stop_when_ahead or len(bank)
-    if by_lead and evaluate.openings == "shared":  # an old run's forks draw them for each strategy
+    groups = 1 + (len(bank) - first if evaluate.stop_when_ahead else len(bank) > first)
+    conversations = [conversation(experiment, turns) for turns in bank]
+    chain = max(groups, 1) * max((each.chain for each in conversations), default=0)
+    for rank, each in enumerate(conversations):
+        runs = Amount(1 if rank < first else SPLIT_POOLS, 1)
+        yield each.times(runs)._replace(chain=chain / len(bank))
+
+
+def _bank_by_the_lead(experiment: Experiment, bank: Sequence[Amount]) -> Iterator[CallEstimate]:
+    if experiment.evaluate.openings == "shared":
+        # In a fork of a run from release 0.1, each strategy draws these openings again.
         size = len(experiment.team)
-        yield CallEstimate(LEAD, Amount(size, size * len(bank)), exactly(0))
-    for rank, turns in enumerate(bank):
-        one = conversation(experiment, turns)
-        calls = one.calls.times(Amount(1 if rank < first else SPLIT_POOLS, 1))
-        yield one._replace(who=LEAD if by_lead else TEAM, calls=calls)
-    yield from judging(experiment, len(bank), is_open=experiment.has_open_responses)
+        yield CallEstimate(Role.LEAD, Amount(size, size * len(bank)))
+    yield from (each._replace(who=Role.LEAD) for each in _bank(experiment, bank))
 
 
-def judging(experiment: Experiment, pool: int, *, is_open: bool) -> Iterator[CallEstimate]:
+def _judging(experiment: Experiment, pool: int, is_open: bool) -> Iterator[CallEstimate]:
     """Open responses all differ, and are never put to a vote."""
-    judge, mode, split = [experiment.judge.model], experiment.judge.mode, is_open or SPLIT_POOLS
+    judge, mode = experiment.judge.model, experiment.judge.mode
     if pool > 1 and (mode == "pool" or (is_open and mode == "vote")):
-        verdicts = STRUCTURED.times(Amount(split, 1))
-        yield CallEstimate(judge, verdicts, Amount(pool, pool + 1), verdict_room(pool), "judging")
+        yield forms(judge, Amount(1 if is_open else SPLIT_POOLS, 1), pool, "judging")
     elif pool > 1 and mode == "tournament":
         matches = pool - 1 if is_open else SPLIT_POOLS * min(pool - 1, 1.5)
         yield comparisons(judge, Amount(matches, pool - 1), "judging")
@@ -100,7 +125,7 @@ def _everyone(experiment: Experiment) -> int:
 
 
 BUILT_IN = {
-    "sat": Description(deployment.sat, "bank", "conversation", partial(_pool, by_lead=False)),
+    "sat": Description(deployment.sat, "bank", "conversation", _bank),
     "initial": Description(baselines.initial, "nothing", "conversation", _initial, _everyone),
     "vote": Description(baselines.member_vote, "nothing", "all", lambda *_: (), _everyone),
     "debate": Description(baselines.debate, "nothing", "all", _debate, _everyone),
@@ -113,9 +138,7 @@ BUILT_IN = {
         lambda experiment: experiment.evaluate.samples,
     ),
     "self_reflection": Description(baselines.self_reflection, "best_member", "best", _revisions),
-    "linearized": Description(deployment.linearized, "bank", "none", partial(_pool, by_lead=True)),
-    "homogeneous": Description(
-        deployment.homogeneous, "bank", "none", partial(_pool, by_lead=True)
-    ),
+    "linearized": Description(deployment.linearized, "bank", "none", _bank_by_the_lead),
+    "homogeneous": Description(deployment.homogeneous, "bank", "none", _bank_by_the_lead),
     SMOKE: Description(smoke),
 }

@@ -1,11 +1,10 @@
 import re
-import shlex
+import sys
 
 import pytest
 
-from replays.plan.ranges import Possibility, likely_range
 from tests.lab import sums
-from tests.scripted import PASSED, default_script, mutate, solve
+from tests.scripted import PASSED, Call, default_script, mutate, solve
 
 
 def total(lab, *arguments):
@@ -131,48 +130,33 @@ def test_a_plan_takes_lengths_from_the_smoke_test_or_from_a_pilot(lab):
     real = lab.value("select cost_usd from runs where run = 'sums'")
     assert guessed["cost_usd"] > 10 * smoked["cost_usd"]
     assert piloted["cost_usd_low"] < real < piloted["cost_usd_high"] < 2 * piloted["cost_usd_low"]
-    assert early["calls"] < piloted["calls"] - 100
+    assert early["calls"] == pytest.approx(piloted["calls"] - 20 * 3 * 2 * 0.6, abs=1)
     others = (f"--set=team.{name}.model=other" for name in "abc")
     assert "says nothing" in lab.fails(2, "plan", "experiment.toml", "--like=pilot", *others)
 
 
-def test_the_openings_settle_a_range_that_turns_on_which_member_is_best(lab):
+@pytest.mark.parametrize("best", "ab")
+def test_the_range_covers_the_cheapest_and_the_dearest_member_until_one_is_chosen(lab, best):
     rates = zip(lab.experiment["team"], (1, 10, 1), strict=True)
     lab.configure(
         team=[member | {"price": {"input": rate, "output": rate}} for member, rate in rates],
-        evaluate={"methods": ["self_consistency"]},
+        evaluate={"methods": ["self_consistency"], "samples": 7},
     )
-    lab.problems(sums(20))
+    lab.problems(sums(12))
     lab.server.script = lambda asked: f"Answer: {asked.truth}"
-    lab.run("name=pilot", "benchmarks.sums.limit=3")
-    piloted, shown = total(lab, "--like=pilot"), lab.ok("plan", "experiment.toml", "--like=pilot")
+    lab.run("name=pilot", "benchmarks.sums.limit=4", "seed=2")
+    piloted = total(lab, "--like=pilot")
 
-    flags = shlex.split(re.search(r"buy the openings .*\n(.*)", shown)[1])
-    lab.ok("run", "experiment.toml", *flags)
+    lab.server.script = lambda asked: f"Answer: {asked.truth + (asked.model != f'm-{best}')}"
+    lab.run("name=openings", "evaluate.methods=[]")
     opened = total(lab, "--like=pilot", "--reuse")
     lab.ok("run", "experiment.toml", "--reuse")
 
+    whole = lab.value("select sum(price_usd) from calls where run = 'sums'")
     rest = lab.value("select cost_usd from runs where run = 'sums'")
-    assert piloted["cost_usd_high"] > 4 * piloted["cost_usd_low"]
+    assert piloted["calls"] == 12 * (3 + 7)
+    assert piloted["cost_usd_low"] < whole < piloted["cost_usd_high"]
     assert opened["cost_usd_low"] < rest < opened["cost_usd_high"] < 2 * opened["cost_usd_low"]
-
-
-def test_openings_that_the_run_will_reuse_settle_the_lead_wherever_the_pilot_had_them(lab):
-    rates = zip(lab.experiment["team"], (1, 10, 1), strict=True)
-    lab.configure(team=[each | {"price": {"input": rate, "output": rate}} for each, rate in rates])
-    lab.learning(rounds=0)
-    lab.problems(sums(40))
-    lab.configure(evaluate={"methods": ["homogeneous"]})
-    lab.server.script = lambda asked: f"Answer: {asked.truth + asked.truth % 16}"  # all get half
-    lab.run("name=pilot", "learn.problems=2", "benchmarks.sums.limit=4")
-
-    same, redrawn = total(lab, "--like=pilot"), total(lab, "--like=pilot", "--set=seed=7")
-    assert "by --reuse" in lab.ok("plan", "experiment.toml", "--like=pilot")
-    lab.ok("run", "experiment.toml", "--reuse")
-
-    real = lab.value("select sum(price_usd) from calls where run = 'sums'")
-    assert same["cost_usd_low"] < real < same["cost_usd_high"] < 3 * same["cost_usd_low"]
-    assert redrawn["cost_usd_high"] > 5 * redrawn["cost_usd_low"]
 
 
 def test_a_bank_learned_on_few_problems_is_not_taken_for_the_one_to_come(lab):
@@ -188,14 +172,6 @@ def test_a_bank_learned_on_few_problems_is_not_taken_for_the_one_to_come(lab):
 
     [calls] = (x["calls"] for x in lines if (x["stage"], x["method"]) == ("deployment", "sat"))
     assert calls > 1.1 * 6 * 6 * (picked + 1)  # six problems, and six strategies like that one
-
-
-@pytest.mark.parametrize(("chance", "high"), [(0.05, 1), (0.2, 10)])
-def test_a_range_leaves_out_only_what_is_unlikely(chance, high):
-    possibilities = [Possibility(1 - chance, 1, 0, 99), Possibility(chance, 10, 0, 99)]
-
-    mean = 1 + 9 * chance
-    assert likely_range(possibilities) == pytest.approx((mean, 1, max(high, mean)))
 
 
 def test_a_plan_offers_cheaper_settings_that_work_and_says_what_it_could_detect(lab):
@@ -223,15 +199,190 @@ def test_a_plan_offers_flex_to_the_models_that_have_it_and_prices_learning_by_it
     assert cheaper["cost_usd"] == pytest.approx(total(lab)["cost_usd"] / 2)
 
 
-def test_a_run_with_a_method_of_ones_own_can_serve_as_a_pilot(lab):
-    lab.write("own.py", "async def first(task):\n    return task.openings[0]\n")
-    lab.configure(methods={"first": "own.py:first"}, evaluate={"methods": ["first"]})
-    lab.run()
-
-    assert total(lab, "--like", "sums")["calls"] == 18
-
-
 def test_the_range_ends_where_max_tokens_does(lab):
     lab.every_member(price={"input": 0, "output": 100}, max_tokens=100)
 
     assert total(lab)["cost_usd_high"] == pytest.approx(18 * 100 * 100 / 1e6)
+
+
+OWN = """
+from pathlib import Path
+
+def look(text):
+    Path("ran").touch()
+    return text
+
+async def mine(task):
+    found = await task.step("look", look, "FIRST")
+    return await task.chat(task.agents[1]).say("answer", task.statement, found)
+"""
+TOOL = """
+from pathlib import Path
+
+def look(word: str) -> str:
+    'Look a word up.'
+    Path("ran").touch()
+    return "FIRST " * 200
+"""
+
+
+def test_a_users_method_is_estimated_from_a_pilot_or_said_to_be_left_out(lab):
+    lab.write("own.py", OWN)
+    lab.every_member(price={"input": 1, "output": 4})
+    lab.configure(methods={"mine": "own.py:mine"}, evaluate={"methods": ["mine"]})
+    assert "mine is your own, so its cost is unknown" in lab.ok("plan", "experiment.toml")
+    lab.run("name=pilot", "benchmarks.sums.limit=2")
+
+    planned = total(lab, "--like=pilot")
+    lab.run()
+
+    real = lab.value("select cost_usd from runs where run = 'sums'")
+    assert (planned["calls"], planned["calls_at_most"]) == (6 * (3 + 1), None)
+    assert planned["cost_usd"] == pytest.approx(real, rel=0.05)
+
+
+def test_a_dry_run_runs_no_step_and_names_the_code_that_changed(lab):
+    lab.write("own.py", OWN)
+    lab.configure(methods={"mine": "own.py:mine"}, evaluate={"methods": ["mine"]})
+    lab.run()
+    (lab.folder / "ran").unlink()
+    assert total(lab, "--from=sums")["reused"] == 24
+
+    lab.write("own.py", OWN.replace("FIRST", "SECOND"))
+
+    assert "revision of methods.mine" in lab.ok("plan", "experiment.toml", "--from=sums")
+    assert not (lab.folder / "ran").exists()
+
+
+def test_tool_calls_are_bounded_then_measured_and_never_run_by_a_plan(lab):
+    lab.write("tools.py", TOOL)
+    lab.every_member(price={"input": 1, "output": 4})
+    first, *others = lab.experiment["team"]
+    lab.configure(
+        team=[first | {"tools": ["look"], "max_tool_calls": 4}, *others],
+        tools={"look": "tools.py:look"},
+        evaluate={"methods": ["debate"]},
+    )
+    lab.server.script = lambda asked: Call("look", {"word": "sum"}) if asked.tools else None
+    openings, *_ = lab.json("plan", "experiment.toml")
+    lab.run("name=pilot", "benchmarks.sums.limit=2")
+
+    planned = total(lab, "--like=pilot")
+    lab.run()
+    (lab.folder / "ran").unlink()
+    lab.write("tools.py", TOOL.replace("FIRST", "SECOND"))
+    shown = lab.ok("plan", "experiment.toml", "--from=sums")
+
+    real = lab.value("select cost_usd from runs where run = 'sums'")
+    assert (openings["calls"], openings["calls_at_most"]) == (6 * (3 + 2), 6 * (5 + 2))
+    assert planned["calls"] == 6 * 3 * (5 + 2) <= planned["calls_at_most"]
+    assert planned["cost_usd"] == pytest.approx(real, rel=0.05)
+    assert "[tool look]\nLook a word up." in shown
+    assert "revision of tools.look" in shown
+    assert not (lab.folder / "ran").exists()
+
+
+@pytest.mark.parametrize("flag", ["--reuse", "--from=sums"])
+@pytest.mark.parametrize("setting", ["seed=2", "team.b.temperature=0.3", "team.b.headers.route=x"])
+def test_a_plan_names_the_setting_that_keeps_a_reply_from_being_borrowed(finished, flag, setting):
+    shown = finished.ok("plan", "experiment.toml", flag, f"--set={setting}")
+
+    named = re.findall(r"^  (\S+): .* → ", shown, re.MULTILINE)
+    assert named == [setting.partition("=")[0]]
+
+
+def test_a_plan_says_that_a_hidden_run_lends_nothing(finished):
+    assert "cannot borrow" not in finished.ok("plan", "experiment.toml", "--reuse")
+    finished.ok("hide", "sums")
+
+    assert "That run is hidden" in finished.ok("plan", "experiment.toml", "--reuse")
+
+
+def test_a_starting_bank_is_tried_on_every_training_problem(lab):
+    lab.bank(2)
+    lab.learning(rounds=0)
+    lab.run("name=first", "learn.start_from=bank.toml")
+
+    def learning(*flags):
+        lines = lab.json("plan", "experiment.toml", *flags)
+        return sum(line["calls"] for line in lines if line["stage"] == "learning")
+
+    made = lab.value("select count(*) from calls where stage = 'learning'")
+    assert learning("--set=learn.start_from=bank.toml") == made == learning() + 4 * 2 * 2
+    lab.ledger.rename(lab.folder / "other.db")
+    assert learning("--set=learn.start_from=first", "--ledger=other.db") == made
+
+
+def test_skipping_lowers_the_likely_calls_of_sat_alone_and_no_bound(lab):
+    lab.bank(3, methods=["sat", "homogeneous"])
+
+    usual, skipping = (
+        {
+            x["method"]: x
+            for x in lab.json("plan", "experiment.toml", *flags)
+            if x["stage"] == "deployment"
+        }
+        for flags in ([], ["--set=evaluate.skip_when_unanimous=true"])
+    )
+
+    assert (usual["sat"]["calls"], skipping["sat"]["calls"]) == (36, 18)
+    assert skipping["sat"]["calls_at_most"] == 36
+    assert skipping["homogeneous"] == usual["homogeneous"]
+
+
+def test_learning_in_batches_is_priced_at_half_and_its_waves_are_counted(lab):
+    lab.learning(rounds=0)
+    lab.configure(evaluate={"methods": ["debate"]})
+    lab.every_member(provider="openai", price={"input": 1, "output": 4})
+    direct = total(lab)["cost_usd"]
+    lab.every_member(batch=True)
+
+    assert total(lab)["cost_usd"] > 0.6 * direct
+    assert total(lab, "--set=learn.batch=true")["cost_usd"] == pytest.approx(direct / 2)
+    assert "about 3 waves" in lab.ok("plan", "experiment.toml")
+    assert "7 of them in learning" in lab.ok("plan", "experiment.toml", "--set=learn.batch=true")
+
+
+AGENT = """
+import os, pathlib, sys
+import httpx
+
+pathlib.Path("ran").touch()
+reply = httpx.post(
+    os.environ["OPENAI_BASE_URL"] + "/chat/completions",
+    headers={"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]},
+    json={"model": "a", "messages": [{"role": "user", "content": sys.stdin.read()}]},
+)
+print(reply.json()["choices"][0]["message"]["content"])
+"""
+PICTURE = "data:image/gif;base64,R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7"
+
+
+def test_a_program_is_estimated_from_a_pilot_and_never_started_by_a_plan(lab):
+    lab.write("agent.py", AGENT)
+    command = {"command": [sys.executable, "agent.py"]}
+    lab.configure(methods={"mine": command}, evaluate={"methods": ["mine"]})
+    lab.run("name=pilot", "benchmarks.sums.limit=1")
+    (lab.folder / "ran").unlink()
+
+    _, mine, _ = lab.json("plan", "experiment.toml", "--from=pilot")
+
+    assert (mine["method"], mine["calls"], mine["reused"]) == ("mine", 6, 0)
+    assert not (lab.folder / "ran").exists()
+
+
+def test_pictures_instructions_and_earlier_turns_are_counted_and_shown(lab):
+    def plan(**columns):
+        lab.problems([{"answer": 2, **columns}])
+        return total(lab)["input_tokens"] / 3
+
+    asked = {"role": "user", "content": "What is 1 + 1?"}
+    earlier = [{"role": role, "content": role[0] * 300} for role in ("system", "user", "assistant")]
+    plain = plan(problem=asked["content"])
+
+    assert plan(problem=asked["content"], image=PICTURE) == plain + 1500
+    assert plan(messages=[*earlier, asked]) == plain + 300
+    shown = lab.ok("plan", "experiment.toml")
+    lab.run()
+    messages = lab.server.asked[0].body["messages"]
+    assert "\n".join(f"[{each['role']}]\n{each['content']}" for each in messages) in shown
