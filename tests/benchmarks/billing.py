@@ -34,6 +34,12 @@ REASONING_TOKENS = 1500  # for each call to OpenAI, in the figures that count re
 HIT_RATES = (0.3, 0.64, 0.98)  # in batches: the ends and the middle of Anthropic's published range
 # The chance that a turn is right, by problem. As in the paper, no pool solves a quarter.
 CHANCES = [0, 0.95, 0.3, 0.95, 0, 0.95, 0.6, 0.95, 0, 0.95, 0.45, 0.8]
+STOPPING = {
+    "": {},
+    ", stop_when_ahead = 3": {"stop_when_ahead": 3},
+    ", skip_when_unanimous": {"skip_when_unanimous": True},
+    ", both kinds of stopping": {"stop_when_ahead": 3, "skip_when_unanimous": True},
+}
 PROVIDERS = {model["model"]: model["provider"] for model in (*PRESET["team"], *PRESET["models"])}
 PARTS = """select if(stage = 'deployment', method, stage) as part, member, count(*) as calls,
     sum(input_tokens - cached_tokens) as uncached, sum(cached_tokens) as cached,
@@ -89,6 +95,7 @@ class Bill:
     def __init__(self):
         self.usd, self.stored, self.calls = Counter(), set(), 0
         self.seen = set()  # every prefix, whether or not it was marked
+        self.waves = 0  # the most batches that one model was sent
         self.parts = []  # by the run's own ledger, at the middle hit rate
 
     def __call__(self, _, request, asked, text, batched):
@@ -142,14 +149,17 @@ def billed(problems, *, batch=False, flex=False, **settings):
         write_experiment(Path(folder), "", problems, lead=PRESET["lead"], **settings)
         measure(Path(folder), "run", "experiment.toml")
         hosted.meter.parts = query(Path(folder), PARTS)
+        hosted.meter.waves = max(
+            Counter(job.model for job in hosted.jobs.values()).values(), default=0
+        )
         return hosted.meter
 
 
-def learning(selection, openings, *, flex=False):
-    learn = PRESET["learn"] | {"benchmark": "sums", "selection": selection}
+def learning(selection, openings, *, batch=False, flex=False):
+    learn = PRESET["learn"] | {"benchmark": "sums", "selection": selection, "batch": batch}
     benchmarks = [{"name": "sums", "path": "sums.jsonl", "limit": 1}]
     evaluate = {"methods": [], "openings": openings}
-    return billed(16, flex=flex, learn=learn, benchmarks=benchmarks, evaluate=evaluate)
+    return billed(16, batch=batch, flex=flex, learn=learn, benchmarks=benchmarks, evaluate=evaluate)
 
 
 def testing(*, batch, flex=False, **evaluate):
@@ -180,13 +190,16 @@ if __name__ == "__main__":
     os.environ |= dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENROUTER_API_KEY"], "x")
     exhaustive, fresh = learning("exhaustive", "fresh"), testing(batch=False, openings="fresh")
     lazy, flexed = learning("lazy", "shared"), learning("lazy", "shared", flex=True)
-    ours = {
-        "direct": (lazy, testing(batch=False)),
-        "batch": (lazy, testing(batch=True)),
-        "batch, stop_when_ahead = 3": (lazy, testing(batch=True, stop_when_ahead=3)),
-        "flex": (flexed, testing(batch=True, flex=True)),
-        "flex, stop_when_ahead = 3": (flexed, testing(batch=True, flex=True, stop_when_ahead=3)),
-    }
+    batched = learning("lazy", "shared", batch=True)
+    ours = {"direct": (lazy, testing(batch=False))}
+    for rule, evaluate in STOPPING.items():
+        in_batches, by_flex = (testing(batch=True, flex=flex, **evaluate) for flex in (False, True))
+        ours |= {
+            f"batch{rule}": (lazy, in_batches),
+            f"batch, learn.batch{rule}": (batched, in_batches),
+            f"flex{rule}": (flexed, by_flex),
+        }
+    print(f"Waves: {batched.waves} with learn.batch, {ours['batch'][1].waves} for the test set.")
     designs = {SEEDS: "Three seeds", 1: "One learning and three repeats of the test set"}
     for learnings, extra in product(designs, [(), ("reasoning",)]):
         literal = total(exhaustive, fresh, "no cache", *extra, learnings=learnings)
@@ -196,6 +209,6 @@ if __name__ == "__main__":
             columns = *HIT_RATES, 1, "perfect cache", "output"
             costs = [total(*bills, each, *extra, learnings=learnings) for each in columns]
             print(f"  {name}:", *(f"${usd:,.0f} ({literal / usd:.2f}×)" for usd in costs))
-    for name in "batch", "flex, stop_when_ahead = 3":
+    for name in "batch, learn.batch", "batch, learn.batch, both kinds of stopping":
         print(f"Three seeds with {name} and no reasoning, by the product's own ledger:")
         print_parts(*ours[name])

@@ -3,12 +3,13 @@
     python -m tests.benchmarks.plans [FIRST_SEED [COUNT]]
 
 Each seed draws an experiment: its methods, bank, stopping rule, prices, and how long and how well
-each model answers. Seeds from 100 were used in development; 21 to 30 are held out for the manual.
+each model answers. The manual's figures are for the seeds from 400, which no tuning has seen.
 """
 
 import random
 import sys
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from tests.benchmarks.harness import EVERY_METHOD
@@ -100,11 +101,11 @@ def judged(planned, real):
 
 
 if __name__ == "__main__":
-    first, count = [*map(int, sys.argv[1:]), *(21, 10)[len(sys.argv) - 1 :]]
+    first, count = [*map(int, sys.argv[1:]), *(400, 20)[len(sys.argv) - 1 :]]
     trials = zip(*map(trial, range(first, first + count)), strict=True)
     for basis, verdicts in zip(BASES, trials, strict=True):
         held, widths = zip(*verdicts, strict=True)
         print(
-            f"From {basis}: held {sum(held)} of {count}; {sum(w <= 2 for w in widths)} within a "
-            f"factor of two; the widest is {max(widths):.2f}"
+            f"From {basis}: held {sum(held)} of {count}; the top of the range is "
+            f"{median(widths):.1f} times its bottom in the median, and {max(widths):.1f} at most"
         )
