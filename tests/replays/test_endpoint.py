@@ -17,6 +17,11 @@ from pydantic import BaseModel
 
 import replays
 from ledger.errors import CheckFailed
+from replays.programs.calls import as_request
+from replays.programs.chat import ChatCall, Rejection
+from replays.programs.responses import ResponsesCall
+from sat.providers.model import Model
+from sat.providers.wire.requests import Encoder
 from tests.hosted import Hosted
 from tests.lab import sums
 from tests.scripted import Call, Cut, Status, never_the_same
@@ -381,3 +386,40 @@ def test_after_an_outage_nothing_is_retried_bought_or_scored(lab):
 
     sent = [body["messages"][0]["content"] for body in program.requests]
     assert sent == ["First", "Second", "Second", "Plan B"]
+
+
+def spoiled(value, draw):
+    """A copy in which one value, at any depth, is replaced by some other JSON."""
+    if not isinstance(value, dict | list) or not value or draw.random() < 0.15:
+        return draw.choice([None, True, 7, -1.5, "", "text", [], [7], [{}], {}, {"type": []}])
+    key = draw.choice(list(value) if isinstance(value, dict) else range(len(value)))
+    copy = value.copy()
+    copy[key] = spoiled(value[key], draw)
+    return copy
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini", "ollama"])
+def test_a_malformed_request_is_either_refused_or_fit_to_send(provider):
+    call, schema = {"name": "add", "arguments": "{}"}, {"name": "s", "schema": ADD["parameters"]}
+    chat = says([{"type": "text", "text": "Hi"}], stop=["x"], top_p=0.5, parallel_tool_calls=False)
+    chat["messages"].append({"role": "assistant", "tool_calls": [{"id": "1", "function": call}]})
+    chat["messages"].append({"role": "tool", "tool_call_id": "1", "content": "2"})
+    chat["tools"] = [{"type": "function", "function": ADD}]
+    chat["tool_choice"] = {"type": "function", "function": {"name": "add"}}
+    chat["response_format"] = {"type": "json_schema", "json_schema": schema}
+    items = [{"role": "user", "content": [{"type": "input_image", "image_url": PICTURE}]}]
+    items.append({"type": "function_call", "call_id": "1", **call})
+    items.append({"type": "function_call_output", "call_id": "1", "output": "2"})
+    responses = {"model": "a", "input": items, "tools": [{"type": "function", **ADD}]}
+    responses |= {"text": {"format": {"type": "json_schema", **schema}}, "instructions": "Go."}
+    responses |= {"reasoning": {"effort": "low"}, "include": []}
+    model, draw, sent = Model(name="a", model="m", provider=provider), random.Random(0), 0
+
+    for read, body in [(ChatCall, chat), (lambda b: ResponsesCall(b, {}), responses)] * 400:
+        name = draw.choice(list(body))
+        with suppress(Rejection):
+            given = read(body | {name: spoiled(body[name], draw)})
+            Encoder(model, None).encode(as_request(given, model, given.messages), stream=False)
+            sent += 1
+
+    assert 0 < sent < 800
