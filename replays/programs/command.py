@@ -1,5 +1,6 @@
 """A method that is a program: it reads the problem on stdin, and prints its reply."""
 
+import re
 import shutil
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -16,6 +17,7 @@ from sat.experiment.spec import Command
 from sat.methods import Method, Task, Turn
 
 Execute = Callable[[Task, Step], Awaitable[str]]
+_SCRIPT = re.compile(r"[^-].*\.(py|sh|m?js|ts)")
 
 
 class RunProgram(Effect[OutputReturned]):
@@ -46,6 +48,8 @@ def load_command(name: str, settings: Command, folder: Path) -> Code:
             f"methods.{name}: {program!r} is no program that can be run. Give each word of the "
             'command apart, as in ["python", "agent.py"] or ["./agent.sh"].'
         )
+    if arguments and _SCRIPT.fullmatch(arguments[0]) and not (folder / arguments[0]).exists():
+        raise BadInput(f"methods.{name}: {folder / arguments[0]} does not exist. Check its name.")
     version = command_revision(settings.command, folder)
     runner = ProgramRunner(name, [str(Path(executable).absolute()), *arguments], folder, settings)
     return Code(partial(_solve, runner.run, version), version)

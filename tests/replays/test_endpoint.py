@@ -388,6 +388,20 @@ def test_after_an_outage_nothing_is_retried_bought_or_scored(lab):
     assert sent == ["First", "Second", "Second", "Plan B"]
 
 
+def test_requests_that_are_sent_together_go_in_one_batch(lab, monkeypatch):
+    async def converse(endpoint, problem):
+        drafts = await asyncio.gather(*(text_of(endpoint, f"Draft {n}") for n in range(3)))
+        return await text_of(endpoint, "".join(drafts))
+
+    monkeypatch.setenv("OPENAI_API_KEY", "key-0123456789")
+    with Hosted() as hosted:
+        lab.configure(team=[hosted.member("a", "openai", max_tokens=100, batch=True)])
+        assert Program(lab, converse).run().finished
+
+    assert [len(job.ids) for job in hosted.jobs.values()] == [1, 3, 1]  # the first is the opening
+    assert hosted.direct == 0
+
+
 def spoiled(value, draw):
     """A copy in which one value, at any depth, is replaced by some other JSON."""
     if not isinstance(value, dict | list) or not value or draw.random() < 0.15:

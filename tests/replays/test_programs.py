@@ -10,6 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from PIL import Image
 
 from sat.core.commands import command_revision
 from tests.lab import sums
@@ -166,6 +167,23 @@ def test_a_program_gets_the_problem_and_neither_gold_nor_key(lab, monkeypatch):
     )
 
 
+def test_a_program_gets_a_conversation_on_stdin_and_its_pictures_as_files(lab):
+    seen = "[problem, (file := os.environ['SAT_IMAGES']), open(file, 'rb').read().hex()]"
+    evaluate(lab, f"json.dump({seen}, open('seen', 'w'))")
+    Image.new("RGB", (2, 2)).save(lab.folder / "chart.png")
+    said = {"system": "Be brief.", "user": "Hello.", "assistant": "Good day."}
+    messages = [{"role": role, "content": text} for role, text in [*said.items(), ("user", "Sum?")]]
+    lab.problems([{"messages": messages, "image": "chart.png", "answer": 1}])
+
+    lab.run()
+
+    problem, file, picture = json.loads((lab.folder / "seen").read_text())
+    assert problem.startswith("Instructions:\nBe brief.\n\nUser:\nHello.\n\nAssistant:\nGood day.")
+    assert "User:\nSum?\n\nEnd with" in problem
+    assert bytes.fromhex(picture) == (lab.folder / "chart.png").read_bytes()
+    assert file.endswith(".png") and not Path(file).exists()
+
+
 @pytest.mark.parametrize(
     ("code", "words"),
     [
@@ -240,8 +258,12 @@ def test_a_revision_covers_the_files_that_a_command_names_and_their_imports(lab)
     assert len(set(revisions)) == 4 and revisions[-1] == revisions[-2]
 
 
-def test_a_command_that_cannot_run_is_refused_before_any_call(lab):
-    evaluate(lab, command=["python agent.py"])
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [(["python agent.py"], "each word"), ([sys.executable, "agnet.py"], "agnet.py does not exist")],
+)
+def test_a_command_that_cannot_run_is_refused_before_any_call(lab, command, words):
+    evaluate(lab, command=command)
 
-    assert "each word of the command" in lab.fails(2, "run", "experiment.toml")
+    assert words in lab.fails(2, "run", "experiment.toml")
     assert not lab.server.asked and not lab.ledger.exists()
