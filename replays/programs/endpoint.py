@@ -42,7 +42,7 @@ class ProgramEndpoint(OpenAIServer):
         self.is_open = True
         self.in_flight: set[asyncio.Task[Outcome[ReplyReceived] | None]] = set()
         self.failures: list[Exception] = []
-        self._task, self._path = task, task.claim("calls")
+        self._task, self._path = task, task.claim_next("calls")
         self._context = copy_context()  # it holds the problem's priority
         # For each set of equal requests, by number: the client that still awaits the reply.
         self._awaiting: dict[tuple[str, str], list[web.Request | None]] = defaultdict(list)

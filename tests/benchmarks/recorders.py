@@ -3,8 +3,8 @@
     python -m tests.benchmarks.recorders PEERS_ENVIRONMENT [--dialogues N] [--repeats N]
 
 That environment needs `timefork`, `vcrpy` and `httpx`. One program holds dialogues of ten turns
-with a loopback server, alone and under each recorder. CPU is that of the whole process tree, without
-the server. The same run with one dialogue is subtracted, so that start-up does not count.
+with a loopback server, alone and under each recorder. CPU is that of the whole process tree,
+without the server. The same run with one dialogue is subtracted, so that start-up does not count.
 """
 
 import argparse
@@ -34,7 +34,8 @@ with httpx.Client(base_url=os.environ["OPENAI_BASE_URL"], headers=headers, timeo
         with cassette(number):
             for turn in range({TURNS}):
                 messages.append({{"role": "user", "content": f"What is {{turn}} + 1?"}})
-                reply = client.post("chat/completions", json={{"model": "m-a", "messages": messages}})
+                body = {{"model": "m-a", "messages": messages}}
+                reply = client.post("chat/completions", json=body)
                 text = reply.json()["choices"][0]["message"]["content"]
                 messages.append({{"role": "assistant", "content": text}})
 print(text)

@@ -1,4 +1,4 @@
-"""`task.endpoint()`: OpenAI's protocol as its own client speaks it, and how requests are matched."""
+"""`task.endpoint()`: the protocol as the `openai` client speaks it, and matching requests."""
 
 import asyncio
 import base64
@@ -237,7 +237,8 @@ def test_another_protocol_gets_its_signed_reasoning_back_with_tools_and_pictures
     bodies = []
     with Signing() as hosted:
         lab.configure(team=[hosted.member("a", provider, max_tokens=100)])
-        assert (program := Program(lab, with_client(converse))).run().finished
+        program = Program(lab, with_client(converse))
+        assert program.run().finished
     program.replay()
 
     assert program.found == {"p/0": {"a": 1}}

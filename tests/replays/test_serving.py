@@ -28,6 +28,18 @@ task = Task(samples, solver=[system_message("Be brief."), generate()], scorer=ma
 [log] = eval(task, model="openai-api/team/sat", model_base_url=sys.argv[1], display="none")
 print(log.status, *(sample.scores["match"].value for sample in log.samples))
 """
+FAILING = """
+def fail():
+    raise ValueError("private")
+
+async def in_method(task):
+    fail()
+
+async def in_step(task):
+    await task.step("search", fail)
+"""
+PICTURE = "data:image/gif;base64,R0lGODlhAQABAIAAAAAAAP///ywAAAAAAQABAAACAUQAOw=="
+TOOLS = [{"type": "function", "function": {"name": "search", "parameters": {}}}]
 
 
 def says(text, model="sat", **more):
@@ -77,7 +89,7 @@ def post(lab, body, path="/chat/completions", **options):
 def test_the_openai_client_gets_an_answer_that_replays_and_is_explained(team):
     reply = team.client.chat.completions.create(**says("What is 19 + 23?", temperature=0.3))
 
-    assert [model.id for model in team.client.models.list()] == ["sat", "vote"]
+    assert [model.id for model in team.client.models.list()] == ["sat", "vote", "a", "b", "c"]
     assert reply.choices[0].message.content.strip() == "Answer: 42"
     assert reply.choices[0].finish_reason == "stop"
     assert reply.usage.prompt_tokens == sum(len(asked.text) // 4 for asked in team.server.asked)
@@ -102,8 +114,50 @@ def test_a_conversation_is_streamed_with_its_usage(team):
 
     assert reply.choices[0].message.content.strip() == "Answer: 5"
     assert reply.usage.completion_tokens == 30
-    said = ("Instructions:\nBe brief.", "User:\nHello.", "Assistant:\nGood day.", "What is 2 + 3?")
-    assert [all(part in asked.last for part in said) for asked in team.server.asked] == [True] * 3
+    assert len(team.server.asked) == 3
+    for system, *earlier, last in (asked.body["messages"] for asked in team.server.asked):
+        assert system["content"].endswith("Be brief.") and earlier == messages[1:3]
+        assert last["content"].startswith("What is 2 + 3?")
+
+
+def test_responses_are_answered_whole_or_streamed_with_their_pictures(team):
+    text = {"type": "input_text", "text": "What is 4 + 3?"}
+    content = [text, {"type": "input_image", "image_url": PICTURE}]
+    request = {"model": "vote", "input": [{"role": "user", "content": content}]}
+
+    whole = team.client.responses.create(**request)
+    with team.client.responses.stream(**request) as stream:
+        streamed = stream.get_final_response()
+
+    assert [reply.output_text.strip() for reply in (whole, streamed)] == ["Answer: 7"] * 2
+    assert (whole.sat["answer"], whole.usage.output_tokens) == ("7", 30)
+    openai.types.responses.Response.model_validate(whole.to_dict())
+    assert [asked.images for asked in team.server.asked] == [[PICTURE]] * 3
+
+
+@pytest.mark.parametrize("choice", ["auto", "none", openai.omit])
+def test_a_chat_apps_tools_are_ignored_and_one_member_writes_its_titles(team, choice):
+    question = says(f"What is 9 + 9? Call tools: {choice}.", "b", tools=TOOLS, tool_choice=choice)
+
+    reply = team.client.chat.completions.create(**question)
+
+    assert reply.choices[0].message.content.strip() == "Answer: 18"
+    assert [(asked.model, asked.tools) for asked in team.server.asked] == [("m-b", [])]
+
+
+def test_a_client_never_gets_the_text_of_an_exception(lab):
+    lab.write("own.py", FAILING)
+    methods = {name: f"own.py:{name}" for name in ("in_method", "in_step")}
+    lab.configure(methods=methods, evaluate={"methods": list(methods)})
+
+    with served(lab) as process:
+        replies = [post(lab, says("Hi", method)) for method in methods]
+        process.terminate()
+        log = process.stderr.read()
+
+    assert [reply.status_code for reply in replies] == [500, 503]
+    assert not any("private" in reply.text for reply in replies)
+    assert log.count("ValueError('private')") >= 2
 
 
 def test_inspect_evaluates_the_team_as_a_model(team, inspect_python):
@@ -134,7 +188,7 @@ def test_a_stream_is_kept_alive_and_whoever_hangs_up_pays_once(team):
 def test_an_outage_is_an_error_and_the_server_outlives_it(team):
     team.server.script = lambda asked: Status(401) if asked.model == "m-b" else right(asked)
     for stream in (False, True):
-        with pytest.raises(openai.APIError, match="m-b"):
+        with pytest.raises(openai.APIError, match="log has the cause"):
             list(team.client.chat.completions.create(**says("What is 7 + 7?", stream=stream)))
     team.server.script, team.server.asked = right, []
 
@@ -164,10 +218,10 @@ REFUSED = {
     "a NUL": (says("a\0b"), 400, "not text"),
     "half a pair": (says("\ud800"), 400, "Invalid JSON"),
     "too long": (says("x" * 1_100_000), 400, "1 MB"),
-    "far too long": (says("x" * 8_000_000), 413, "1 MB"),
-    "an image": (says(IMAGE), 400, "image_url"),
-    "tools": (says("Hi", tools=[{"type": "function"}]), 400, "does not support tools"),
-    "a tool's turn": ({"model": "sat", "messages": [{"role": "tool"}]}, 400, "tools"),
+    "far too long": (b" " * 53_000_000, 413, "50 MB"),
+    "no picture": (says(IMAGE), 400, "image_url"),
+    "a tool required": (says("Hi", tools=TOOLS, tool_choice="required"), 400, "your tools"),
+    "a tool's turn": ({"model": "sat", "messages": [{"role": "tool"}]}, 400, "tool's result"),
     "choices": (says("Hi", n=2), 400, "several choices"),
     "a schema": (says("Hi", response_format={"type": "json_object"}), 400, "structured"),
     "another model": (says("Hi", model="voto"), 404, "vote"),
@@ -186,7 +240,7 @@ def test_a_bad_request_gets_an_error_in_openais_style_and_costs_nothing(team, ca
 
 
 def test_other_apis_pages_and_hosts_are_turned_away(team):
-    assert "/v1/chat/completions" in post(team, {}, "/responses").json()["error"]["message"]
+    assert "/v1/chat/completions" in post(team, {}, "/embeddings").json()["error"]["message"]
     for headers in ({"origin": "https://example.com"}, {"host": "example.com"}):
         assert post(team, says("Hi"), headers=headers).status_code == 403
 
