@@ -6,6 +6,7 @@ estimate would have made for the pilot, which corrects all of its guesses at onc
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import cycle
 from typing import NamedTuple
 
@@ -116,8 +117,9 @@ def _corrected(
             calls = expected.calls / real.calls
             read = calls * usage.input_tokens / expected.input_tokens
             written = calls * usage.output_tokens / expected.output_tokens
-            inputs = real.input_tokens, real.cached_tokens, real.cache_write_tokens
-            usage = Usage(usage.calls, *(n * read for n in inputs), real.output_tokens * written)
+            usage = replace(
+                real * read, calls=usage.calls, output_tokens=real.output_tokens * written
+            )
         yield name, usage
 
 

@@ -41,7 +41,7 @@ def plan(
     reuse: bool = False,
 ) -> Plan:
     async def work(setups: list[Setup], book: Ledger | None) -> Plan:
-        dry_runs, reasons = [DryRun() for _ in setups], []
+        dry_runs, reasons = [DryRun() for _ in setups], list[str]()
         if book and (parent or reuse or setups[0].cell):
             with Library(book) as library:
                 for cell, setup in enumerate(setups):

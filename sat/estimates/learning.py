@@ -44,8 +44,9 @@ def learning_calls(experiment: Experiment, start: Sequence[Strategy]) -> Iterato
         return asked._replace(chain=learn.rounds)
 
     yield from trials("learning", exactly(learn.size), exactly(size * INITIAL_ROUNDS + 1), 1)
-    for turns in bank_turns(experiment, start):
-        yield from trials("learning", exactly(learn.size), turns, 1 / len(start))
+    for strategy in start:  # side by side; a copy of the initial strategy is not tried again
+        count = Amount(learn.size * (strategy.name != "initial"), learn.size)
+        yield from trials("learning", count, exactly(strategy.turns + 1), 1 / len(start))
 
     per_archive = learn.rounds * learn.candidates
     archive = mutation.likely * (len(start) + per_archive / 2) + 3 * size + 1
