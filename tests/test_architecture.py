@@ -3,6 +3,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -32,6 +33,26 @@ def test_imports_run_one_way(package):
 def sources(*folders, pattern="*.py"):
     files = (file for folder in folders for file in sorted((ROOT / folder).rglob(pattern)))
     return {file.relative_to(ROOT).as_posix(): file.read_text(encoding="utf-8") for file in files}
+
+
+def test_no_imports_run_in_a_circle_even_for_types_or_inside_functions():
+    modules = {
+        name.removesuffix(".py").removesuffix("/__init__").replace("/", "."): ast.parse(text)
+        for name, text in sources(*MAY_IMPORT).items()
+    }
+
+    def imported(tree):
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                names = (f"{node.module}.{alias.name}" for alias in node.names)
+                yield from (name if name in modules else node.module for name in names)
+
+    graph = {name: modules.keys() & imported(tree) for name, tree in modules.items()}
+
+    assert "sat.core.events" in graph["sat.procedure"]
+    TopologicalSorter(graph).prepare()  # raises CycleError, which names the modules
 
 
 def test_the_engine_knows_nothing_about_teams():

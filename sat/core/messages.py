@@ -1,5 +1,6 @@
 """A message to a model, made of typed parts: text, images, tool calls and tool results."""
 
+from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -39,6 +40,10 @@ class Image(Blob):
     def media_type(self) -> str:
         starts = {b"\x89P": "png", b"\xff\xd8": "jpeg", b"GI": "gif", b"RI": "webp"}
         return f"image/{starts[self[:2]]}"
+
+    @property
+    def data_url(self) -> str:
+        return f"data:{self.media_type};base64,{b64encode(self).decode()}"
 
 
 @dataclass(frozen=True)

@@ -96,35 +96,32 @@ def parse(form: type[F], offers: Offers, text: str, finish: Finish, team: Team) 
     text, faults = text if first_will_do else without_reasoning(text), []
     for start in islice(OBJECT_START.finditer(text), MOST_STARTS):
         try:
-            value, *later = _objects(text[start.start() :], only_first=first_will_do)
+            value, written = _object(text[start.start() :], mend=not first_will_do)
             filled = form.model_validate(value, context=offers)
-            return prompts.text("fault_several") if any(x != value for x in later) else filled
         except ValidationError as error:
             faults.append(_in_words(error, prompts))
         except (ValueError, RecursionError):
             faults.append(malformed)
+        else:
+            others = OBJECT_START.search(text[start.start() :].replace(written, ""))
+            return prompts.text("fault_several") if others and not first_will_do else filled
     return next(iter(faults), malformed)
 
 
-def _objects(text: str, *, only_first: bool) -> list[object]:
-    """The object that the text starts with, and any later ones, however garbled those are."""
+def _object(text: str, *, mend: bool) -> tuple[object, str]:
+    """The object that the text starts with, and how it was written."""
+    decoder = json.JSONDecoder(strict=False)
     try:
-        first, end = json.JSONDecoder(strict=False).raw_decode(text)
-    except json.JSONDecodeError as error:
-        if only_first or "escape" not in error.msg:
+        value, end = decoder.raw_decode(text)
+    except json.JSONDecodeError:
+        if not mend:
             raise
-        return _repaired(text)  # LaTeX has backslashes that JSON does not allow
-    later = None if only_first else OBJECT_START.search(text, end)
-    return [first, *(_repaired(text[later.start() :]) if later else ())]
+        import json_repair  # rarely needed
 
-
-def _repaired(text: str) -> list[object]:
-    import json_repair  # rarely needed
-
-    found = json_repair.loads(text)
-    return (
-        [each for each in found if isinstance(each, dict)] if isinstance(found, list) else [found]
-    )
+        # LaTeX has backslashes that JSON does not allow. Any other fault is raised here.
+        _, end = decoder.raw_decode(re.sub(r"\\.", "__", text))
+        value = json_repair.loads(text[:end])
+    return value, text[:end]
 
 
 def _in_words(error: ValidationError, prompts: Prompts) -> str:

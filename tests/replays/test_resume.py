@@ -78,7 +78,10 @@ def test_resuming_a_finished_run_calls_nothing_and_appends_nothing(finished):
         (lambda lab: lab.every_member(temperature=0.2), "team.a.temperature: unset → 0.2"),
         (lambda lab: lab.configure(prompts={"system": "system.txt"}), "prompts.system"),
         (lambda lab: lab.problems(sums(7)), "problems only here"),
-        (lambda lab: lab.problems([{**sums(1)[0], "answer": 1}, *sums(5, 1)]), "gold of p/0 in sums"),
+        (
+            lambda lab: lab.problems([{**sums(1)[0], "answer": 1}, *sums(5, 1)]),
+            "gold of p/0 in sums",
+        ),
         (lambda lab: lab.every_member(base_url=f"{lab.server.url}2"), "--moved"),
     ],
 )
