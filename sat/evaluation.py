@@ -10,12 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from ledger.errors import BadInput
+from sat.banks import Bank
 from sat.core.events import AnswerDeferred, AnswerGiven, BestMemberChosen
 from sat.core.pending import Faulted, Unsettled, in_turn
 from sat.core.places import segment
 from sat.core.secrets import scrub
 from sat.effects.own_code import ReturnText
-from sat.estimates.pace import Pace
+from sat.estimates.pacing import RemainingCalls
 from sat.methods import Task, Turn
 from sat.methods.catalog import Description, Need
 from sat.methods.own import WatchedOpenings
@@ -24,11 +25,17 @@ from sat.teamwork.team import Team
 
 
 class Evaluation:
-    def __init__(self, team: Team, problems: Problems, methods: Mapping[str, Description]) -> None:
+    def __init__(
+        self,
+        team: Team,
+        problems: Problems,
+        methods: Mapping[str, Description],
+        starting: Bank | None,
+    ) -> None:
         self.team, self.steps = team, team.steps
         self.problems = problems
         self.methods = methods
-        self.pace = Pace(team)
+        self.remaining = RemainingCalls(team, starting.strategies if starting else ())
         self._settled = {need: asyncio.Event() for need in ("lead", "bank", "best_member")}
         self._right: dict[str, Counter[str]] = defaultdict(Counter)
         self._opened: Counter[str] = Counter()
@@ -42,7 +49,7 @@ class Evaluation:
         for need in needs:
             self._settled[need].set()
         if "bank" in needs:
-            self.pace.learning_calls = 0
+            self.remaining.learning_calls = 0
 
     async def go_through_in_groups(self) -> None:
         groups: dict[Need, list[str]] = {"nothing": [], "lead": [], "bank": [], "best_member": []}
@@ -77,16 +84,18 @@ class Evaluation:
                     self.count_openings(task)
                 await self.steps.together(self.apply(name, task.for_method(name)) for name in names)
             finally:
-                self.pace.done[group] += 1
+                self.remaining.done[group] += 1
 
-        self.pace.expect(group, methods, opens=opens)
+        self.remaining.expect(group, methods, opens=opens)
         try:
             if need in self._settled:
                 await self._settled[need].wait()
-                self.pace.expect(group, methods, opens=opens)  # the bank may be known by now
-            await self.steps.each(self.in_order(), answer, owed=self.pace.owed if paced else None)
+                self.remaining.expect(group, methods, opens=opens)  # the bank may be known by now
+            await self.steps.each(
+                self.in_order(), answer, owed=self.remaining.owed if paced else None
+            )
         finally:
-            self.pace.forget(group)
+            self.remaining.forget(group)
 
     def in_order(self) -> Iterator[tuple[Problem, int]]:
         for repeat in range(self.team.experiment.evaluate.repeats):

@@ -15,7 +15,7 @@ from sat.core.long_answers import is_long
 from sat.core.messages import Parts
 from sat.core.places import Place
 from sat.core.settings import Settings
-from sat.estimates.calls import STRUCTURED, Demand, exactly
+from sat.estimates.calls import CallEstimate, exactly, forms
 from sat.experiment.environment import refuse_keys, supply_variables
 from sat.experiment.files import override, read_toml, validate
 from sat.experiment.spec import Count, Experiment, Name
@@ -181,9 +181,9 @@ class LabellingProgram:
     def models(self) -> list[Model]:
         return [self.reader]
 
-    def estimate(self, learned: object = None) -> Iterator[Demand]:
-        calls = exactly(self.reading.labelling.conversations).times(STRUCTURED)
-        yield Demand(None, calls, exactly(0), REPLY_TOKENS, "labelling")
+    def estimate(self, learned: object = None) -> Iterator[CallEstimate]:
+        count = exactly(self.reading.labelling.conversations)
+        yield forms(self.reader.name, count, 0, "labelling")
 
     async def run(self, team: Team) -> None:
         await team.steps.each(self.reading.transcripts(), partial(self._label, team))

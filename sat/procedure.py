@@ -9,8 +9,8 @@ from typing import Literal
 from sat.banks import Bank
 from sat.core.events import Banked, BankFrozen, LeadChosen
 from sat.core.pending import in_turn
-from sat.estimates.calls import Demand
-from sat.estimates.experiment import demands
+from sat.estimates.calls import CallEstimate
+from sat.estimates.experiment import experiment_calls
 from sat.evaluation import Evaluation
 from sat.experiment.spec import Experiment
 from sat.learning.evolution import Learner
@@ -35,9 +35,10 @@ class ExperimentProgram:
     def models(self) -> list[Model]:
         return self.experiment.used_models
 
-    def estimate(self, learned: Sequence[Strategy] | None = None) -> Iterator[Demand]:
+    def estimate(self, learned: Sequence[Strategy] | None = None) -> Iterator[CallEstimate]:
         bank = self.loaded.strategies if self.loaded else learned
-        return demands(self.experiment, self.problems, self.methods, bank)
+        start = self.starting.strategies if self.starting else ()
+        return experiment_calls(self.experiment, self.problems, self.methods, bank, start)
 
     async def run(self, team: Team) -> None:
         await Procedure(team, self).run()
@@ -50,7 +51,7 @@ class Procedure:
         self.experiment = team.experiment
         self.problems = program.problems
         self.loaded, self.starting = program.loaded, program.starting
-        self.evaluation = Evaluation(team, program.problems, program.methods)
+        self.evaluation = Evaluation(team, program.problems, program.methods, self.starting)
 
     async def run(self) -> None:
         """Do all that can be done. Raises `Pending` at the end if any step has no outcome."""

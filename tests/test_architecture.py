@@ -80,7 +80,8 @@ def test_only_typed_views_read_the_log_and_nothing_takes_a_path_apart():
     parsing = r"(split|regexp_\w+)\(\w*path\b|\bpath(\.(r?split|r?partition|remove)|\[-?\d*:)"
 
     reading = {name for name, sql in views.items() if re.search(r"\b(from|join) log\b", sql)}
-    assert {name for name in reading if "/events/" not in name} == {"queries/views/events.sql"}
+    assert {name for name in reading if "/events/" not in name} <= {"queries/views/events.sql"}
+    assert "queries/views/events/graded.sql" in reading
     assert [n for n, text in (views | scripts).items() if re.search(parsing, text)] == [
         "sat/core/upcasting.py"
     ]

@@ -149,8 +149,8 @@ class Driver(Brake):
 
     def expected_calls(self) -> Counter[Stage]:
         totals: Counter[Stage] = Counter()
-        for demand in self._program.estimate(bank := self._team.frozen_bank):
-            totals[demand.stage] += round(demand.calls.likely)
+        for estimate in self._program.estimate(bank := self._team.frozen_bank):
+            totals[estimate.stage] += round(estimate.calls.likely)
         for stage in LEARNING if bank is not None else ():
             totals[stage] = self.monitor.totals.calls_by_stage[stage]
         return totals

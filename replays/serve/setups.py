@@ -68,7 +68,7 @@ class Deployment:
         if name in METHODS or name in self.experiment.methods:
             needs = BUILT_IN[name].under(self.experiment).needs if name in BUILT_IN else "lead"
             bank = self._bank() if needs == "bank" else None
-            asked = self._asked([name], lead=self._lead(needs))
+            asked = self._asked([name], bank, lead=self._lead(needs))
         else:
             alone = (self.experiment.all_models[name],)
             asked = self._asked(["vote"], team=alone, models=(), lead=None, judge=Judge())
@@ -86,8 +86,14 @@ class Deployment:
         reading = f"{built_in_revision()} {wants_open_responses(self.experiment)}"
         return named(setup, name, f"{design_of(setup).tag()} {reading}")
 
-    def _asked(self, methods: Sequence[str], **changes: Any) -> Experiment:
-        evaluate = {"methods": tuple(methods), "repeats": 1, "bank": "bank.toml"}
+    def _asked(
+        self, methods: Sequence[str], bank: Bank | None = None, **changes: Any
+    ) -> Experiment:
+        evaluate = {
+            "methods": tuple(methods),
+            "repeats": 1,
+            "bank": "bank.toml" if bank else "learned",
+        }
         without_training: dict[str, Any] = {
             "benchmarks": (Benchmark(name=QUESTIONS, path="questions.jsonl"),),
             "learn": None,

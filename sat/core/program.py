@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from sat.estimates.calls import Demand
+from sat.estimates.calls import CallEstimate
 from sat.providers.model import Model
 from sat.teamwork.strategy import Strategy
 from sat.teamwork.team import Team
@@ -14,7 +14,7 @@ class Program(Protocol):
     def models(self) -> list[Model]:
         """Those that it may call, and that therefore need keys and prices."""
 
-    def estimate(self, learned: Sequence[Strategy] | None = None) -> Iterator[Demand]:
+    def estimate(self, learned: Sequence[Strategy] | None = None) -> Iterator[CallEstimate]:
         """The calls that it is expected to make. Pass a `learned` bank once that is known."""
 
     async def run(self, team: Team) -> None:

@@ -168,7 +168,7 @@ class Design:
         ours, theirs = self.facts, other.facts
         for key, (decides, _) in (ours | theirs).items():
             old, new = (facts.get(key, _UNSET).value for facts in (ours, theirs))
-            if decides in among and canonical(old) != canonical(new):
+            if decides in among and old != new:
                 entry = ".".join(key.split(".")[:2])
                 is_news = key in ours and key in theirs
                 if is_news or not (key.startswith("prompts.") or _lacks(entry, ours, theirs)):

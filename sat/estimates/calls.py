@@ -92,6 +92,3 @@ def conversation(experiment: Experiment, turns: Amount) -> CallEstimate:
     fresh, quotes = fresh_openings(experiment), len(experiment.team) + turns.likely / 2
     chain = turns.likely + bool(fresh)
     return CallEstimate(Role.ANY_MEMBER, turns.plus(fresh), quotes, chain=chain)
-
-
-Demand, STRUCTURED = CallEstimate, Amount(1, 2)

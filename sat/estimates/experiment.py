@@ -64,6 +64,3 @@ def _grades(
                 trials = exactly(learn.size * (1 + start_size)), *trial_counts(learn)
                 grades += (count.times(exactly(1 + fresh_openings(experiment))) for count in trials)
         yield from (forms(grader.model, count, 1, "grading", "grading") for count in grades)
-
-
-demands = experiment_calls

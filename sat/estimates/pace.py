@@ -1,3 +1,0 @@
-from sat.estimates.pacing import RemainingCalls as Pace
-
-__all__ = ["Pace"]
