@@ -55,12 +55,12 @@ def staged(run: Run, wanted: Selection, start: int, end: int, folder: Path | Non
 
 def _lines(run: Run, wanted: Selection, start: int, end: int) -> bytes:
     # Old events come before any new one, so the first has the oldest version.
-    first = run.at(start)
-    if wanted.types and first and not is_current(first.version, wanted.types):
+    first, (types, quotations) = run.at(start), wanted
+    if types and first and not is_current(first.version, types, quotations=quotations):
         return "\n".join(_upcast_lines(run, wanted, start, end)).encode()
     # SQLite joins the lines itself, which is several times quicker than passing rows to Python.
     line = f"printf('{LINE}', seq, type, json_quote(path), texts, payload)"
-    is_wanted = f"type in ({', '.join(map(literal, wanted.types))})" if wanted.types else "true"
+    is_wanted = f"type in ({', '.join(map(literal, types))})" if types else "true"
     [(lines,)] = run.db.execute(
         f"""select cast(group_concat({line}, char(10)) as blob) from events
             where run = ? and seq between ? and ? and {is_wanted}""",

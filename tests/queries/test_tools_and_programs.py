@@ -27,6 +27,10 @@ def add(x: int, y: int) -> int:
     """Add two numbers."""
     return x + y
 '''
+METHOD = """
+async def copy(task):
+    return f"Answer: {task.openings[1].answer}"
+"""
 AGENT = """
 import json, os, urllib.request
 
@@ -71,14 +75,15 @@ def run(tmp_path_factory):
         server.script = script
         lab.problems([{"id": "p", "messages": CONVERSATION, "image": PICTURE, "answer": 1001}])
         lab.write("tools.py", TOOLS)
+        lab.write("own.py", METHOD)
         lab.write("agent.py", AGENT)
         lab.experiment["team"][0]["tools"] = ["add"]
         lab.bank(
             {"name": "s", "phases": [{"participants": [0, 1], "instruction": "Go."}]},
-            methods=["sat", "mine"],
+            methods=["sat", "mine", "copy"],
         )
         mine = {"command": [sys.executable, "-S", "agent.py"]}
-        lab.configure(tools={"add": "tools.py:add"}, methods={"mine": mine})
+        lab.configure(tools={"add": "tools.py:add"}, methods={"mine": mine, "copy": "own.py:copy"})
         lab.run()
         yield lab
 
@@ -110,6 +115,7 @@ def test_a_programs_calls_and_output_are_one_conversation(run):
     assert (call["tool"], json.loads(call["arguments"])) == ("look", {"up": "sums"})
     conversations = run.sql("select method, turns, openings, correct from conversations")
     assert [list(row.values()) for row in conversations] == [
+        ["copy", 2, 1, False],  # with the one opening that it read
         ["mine", 3, 0, True],
         ["sat", 6, 3, True],
     ]
@@ -131,7 +137,7 @@ def test_inspect_reads_tools_pictures_and_programs(inspect_python, run):
     run.ok("export", "--inspect", "logs")
 
     read = subprocess.check_output([inspect_python, "-c", READ_LOGS, run.folder / "logs"])
-    alone, mine = map(json.loads(read).get, ("member:a", "mine"))
+    alone, mine, copy = map(json.loads(read).get, ("member:a", "mine", "copy"))
 
     roles = ["system", "user", "assistant", "user", "assistant", "tool", "tool", "assistant"]
     assert [message["role"] for message in alone["messages"]] == roles
@@ -144,3 +150,4 @@ def test_inspect_reads_tools_pictures_and_programs(inspect_python, run):
     assert [message["role"] for message in last["input"]] == roles[:-1]
     assert [event["input"][-1]["role"] for event in mine["events"]] == ["user", "tool"]
     assert mine["output"]["choices"][0]["message"]["content"].startswith("I looked.")
+    assert [event["role"] for event in copy["events"]] == ["b"]
