@@ -26,7 +26,8 @@ def why_not_borrowed(setup: Setup, book: Ledger, parent: Run | None, *, moved: b
     found = Design.of(run).differences(ours)
     differences = [*islice((d for d in found if not (moved and d.decides is ADDRESS)), MOST_SHOWN)]
     which = "" if parent else ", the run most like it"
-    lines = [f"{setup.experiment.name!r} cannot borrow every reply from {run.name!r}{which}."]
+    who = f"The cell {setup.experiment.name!r}" if setup.cell else "This run"
+    lines = [f"{who} cannot borrow every reply from {run.name!r}{which}."]
     if differences:
         lines += ["These settings differ:", *(f"  {each}" for each in differences)]
     if parent and any(each.decides is ADDRESS for each in differences):

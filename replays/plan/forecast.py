@@ -103,7 +103,11 @@ def _likely_bank(experiment: Experiment, pilot: Pilot) -> Sequence[Strategy] | N
 def _corrected(
     part: Job, case: Mapping[str, Usage], names: Mapping[str, str], pilot: Pilot
 ) -> Iterator[tuple[str, Usage]]:
-    """Model by model where several share the part. One alone may be another than the pilot's."""
+    """Each model's usage, scaled by the ratio of what the pilot used to what was expected of it.
+
+    Where one model makes all of a part's calls, the pilot may have had another in that role. The
+    ratio is then that of the whole part.
+    """
     jobs = [job for job, usage in pilot.expected.items() if job[:2] == part[:2] and usage.calls]
     for name, usage in case.items():
         own = part._replace(member=names[name])
@@ -130,9 +134,7 @@ def _own_methods(setup: Setup, pilot: Pilot) -> dict[Job, dict[str, Usage]]:
     ours = {pilot.name_for(model): name for name, model in experiment.all_models.items()}
     for job, usage in pilot.usage.items():
         name = ours.get(job.member, job.member)  # a model that was replaced keeps its name
-        if job.method in experiment.used_methods and name in experiment.all_models:
-            unreported = pilot.calls[job] / usage.calls
-            parts[job.part][name] = usage * (
-                unreported * answers / (pilot.answers[job.method] or 1)
-            )
+        done = pilot.answers[job.method]
+        if done and job.method in experiment.used_methods and name in experiment.all_models:
+            parts[job.part][name] = usage * (pilot.calls[job] / usage.calls * answers / done)
     return parts

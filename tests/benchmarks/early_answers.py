@@ -51,7 +51,7 @@ def main(file, draws=20):
     for (stop, skip), found in outcomes.items():
         ran, vote, perfect = map(fmean, zip(*found, strict=True))
         print(
-            f"stop_when_ahead {stop!s:5} skip_when_unanimous {skip!s:5}: {ran:.0%} of the bank runs; "
+            f"stop_when_ahead {stop!s:5} skip_when_unanimous {skip!s:5}: {ran:.0%} of the bank; "
             f"a vote scores {vote:.1%}, and a perfect judge {perfect:.1%}"
         )
 
