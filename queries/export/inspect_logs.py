@@ -20,7 +20,7 @@ from orjson import dumps, loads
 from ledger.files import SIGNATURE, refuse_unsigned, replacing
 from ledger.runs import Run
 from queries.explain.transcripts import READING_ORDER
-from queries.export.inspect_samples import Sample, id_of, usage_of
+from queries.export.inspect_samples import InspectSample, id_of, usage_of
 from queries.store.reader import Reader, Record
 from sat.core.long_answers import is_long, shortened
 from sat.runs import edit_notices
@@ -83,7 +83,7 @@ def _file_name(figure: Record) -> str:
 
 def _samples(
     reader: Reader, run: Run, benchmark: str
-) -> Iterator[tuple[Record, Sample, list[Record]]]:
+) -> Iterator[tuple[Record, InspectSample, list[Record]]]:
     """Each answer with its calls, which include the shared openings that it is charged for."""
     where = {"run": run.name, "benchmark": benchmark}
     scope = "where run = $run and benchmark = $benchmark"
@@ -102,7 +102,7 @@ def _samples(
             alone = [method.removeprefix("member:")] if method not in charged else []
             openers = by_rule.get(charged.get(method), alone)
             openings = [t for t in turns[problem, repeat, "opening"] if t["member"] in openers]
-            sample, made = Sample(run, answer["statement"], context[problem]), []
+            sample, made = InspectSample(run, answer["statement"], context[problem]), []
             for turn in [*openings, *turns[problem, repeat, method]]:
                 if turn["kind"] == "output":
                     sample.add_output(turn)
@@ -127,7 +127,7 @@ class Log:
         self._summaries: list[Record] = []
         self._last_reply = datetime.fromtimestamp(0, UTC)
 
-    def add(self, answer: Record, sample: Sample, calls: Sequence[Record]) -> None:
+    def add(self, answer: Record, sample: InspectSample, calls: Sequence[Record]) -> None:
         self._last_reply = max([self._last_reply, *(each["timestamp"] for each in sample.events)])
         given = answer["answer"]
         score = {

@@ -36,7 +36,7 @@ def usage_of(call: Record) -> dict[str, int]:
     }
 
 
-class Sample:
+class InspectSample:
     """It starts with the problem as it was asked, and its turns are added in reading order."""
 
     def __init__(self, run: Run, statement: str, context: Sequence[Record]) -> None:
