@@ -44,7 +44,7 @@ def test_the_demos_report_sets_the_team_against_its_control(lab):
 
 
 def test_the_demos_experiment_file_is_the_recorded_one_and_its_plan_is_close(lab):
-    experiment = BUNDLE.parent / "demo" / "experiment.toml"
+    experiment = BUNDLE.parent / "experiment" / "experiment.toml"
     planned = lab.json("plan", experiment)[-1]
     lab.ok("demo")
 
