@@ -68,7 +68,8 @@ RETRACTION = re.compile(
     re.I | re.X,
 )
 PLACEHOLDER = re.compile(
-    r"""[<\[{(]\ ?(?:(?:the|your|a|final|single|correct|option|insert)[ _])*
+    r"""(?:[<\[{]|(?<![^\W\d]\ )\()   # but not the remark in "Sum (value)"
+    \ ?(?:(?:the|your|a|final|single|correct|option|insert)[ _])*
     (?:answer|number|letter|value|result|integer|option|choice|expression)(?:[ _][a-z ]{1,30})?\ ?
     [>\]})]|</\w+>""",
     re.I | re.X,

@@ -1,12 +1,15 @@
 """Where a reply states its final answer. What the answer means is each grader's business."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 from sat.grading import cues
 from sat.grading.boxes import boxes_up_to
 from sat.grading.cues import MAX_STATEMENT_CHARS
+from sat.grading.literals import literal_in
 from sat.grading.reasoning import without_reasoning, without_template_tokens
 
 
@@ -37,6 +40,13 @@ _LINE = re.compile(
     re.X,
 )
 _JSON_VALUE = re.compile(r'"((?:[^"\\]|\\.)*+)"|(\[[^\n]*\]|[^,}\n]+)')
+# Not \n, \t, \f or \b, since models often write LaTeX's \frac or \times with one backslash.
+_JSON_ESCAPE = re.compile(
+    r'\\["\\/]|\\u(?!00[01]|d[89a-f])[\da-f]{4}|\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}', re.I
+)
+_CALCULATION = re.compile(
+    r"(?!.*\b(?:check|verif|since|because)).*\d\D* [-+*/×÷x] \D*\d.* = ", re.I
+)
 _SENTENCE_END = re.compile(
     r"""[.?。](?: (?<=。)(?=.)
       | (?<!。)(?<!\bapprox.)(?<!\bRs.)(?<!\bi\.e.)(?<!\be\.g.)(?<!\.\..) [*"”]*\s+ )""",
@@ -120,8 +130,17 @@ def _announcement(text: str, at: int, cut_off: bool) -> Statement | None:
         words = _BULLET.sub("", words)
     if cut_off and at + line.end() == len(text) and line["plain"] and not _FINISHED.search(words):
         return None
-    if '"' in cue[0] and (value := _JSON_VALUE.match(words)):
-        words = (value[1] or value[2] or "").replace("\\\\", "\\")
+    if line["plain"] and words.startswith(("{", "[")) and not literal_in(words):
+        with suppress(ValueError, RecursionError):  # JSON may run over several lines.
+            end = json.JSONDecoder().raw_decode(after, line.start("plain"))[1]
+            if '"' in cue[0] or end > line.end():
+                words = re.sub(r"\s*\n\s*", " ", after[line.start("plain") : end])
+    if '"' in cue[0] and not words.startswith("{") and (value := _JSON_VALUE.match(words)):
+        words = _JSON_ESCAPE.sub(
+            lambda escape: json.loads(f'"{escape[0]}"'), value[1] or value[2] or ""
+        )
+        steps = _SENTENCE_END.split(words)
+        words = steps[-1] if all(map(_CALCULATION.match, steps)) else words
     if not (words := _without_placeholders(words)):
         return None
     ends_reply = not any(map(str.isdigit, after[line.end() :])) and first_sentence(words) == words
@@ -130,7 +149,7 @@ def _announcement(text: str, at: int, cut_off: bool) -> Statement | None:
 
 def _without_placeholders(words: str) -> str:
     """Small models echo the prompt's `<number>`, alone or around their answer."""
-    if words.isalnum():
+    if words.isalnum() or literal_in(words):
         return words
     words = cues.PLACEHOLDER.sub("", words).strip()
     if wrapped := _IN_ANGLES.fullmatch(words):

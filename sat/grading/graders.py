@@ -12,7 +12,7 @@ from sat.grading.reasoning import without_reasoning
 from sat.grading.rules.auto import Auto
 from sat.grading.rules.choice import Choice
 from sat.grading.rules.grader import BuiltInGrader
-from sat.grading.rules.maths import Math, MathArena
+from sat.grading.rules.maths import Math, MathArena, Units
 from sat.grading.rules.text import Bbeh, Exact
 from sat.grading.rules.theoremqa import TheoremQa
 from sat.problems.problem import GraderName, Problem
@@ -21,6 +21,7 @@ RULES: dict[GraderName, type[BuiltInGrader]] = {
     "auto": Auto,
     "math": Math,
     "matharena": MathArena,
+    "units": Units,
     "theoremqa": TheoremQa,
     "choice": Choice,
     "bbeh": Bbeh,

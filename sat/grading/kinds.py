@@ -5,12 +5,15 @@ from functools import lru_cache
 from typing import Literal
 
 from sat.grading.dates import is_moment
+from sat.grading.literals import is_literal
 from sat.grading.notation import number, tidy
 from sat.grading.quantities import is_quantity, split_unit
 from sat.grading.rules.truth import TRUTH
 from sat.grading.values import scaled
 
-GoldKind = Literal["mathematics", "quantity", "date or time", "yes or no", "letters", "text"]
+GoldKind = Literal[
+    "mathematics", "quantity", "date or time", "yes or no", "letters", "literal", "text"
+]
 
 _LONGEST_VALUE = 500
 _LETTERS = re.compile(r"\(?[A-J]\)?(?:(?:[,;&/] ?|,? and | )?\(?[A-J]\)?){0,9}")
@@ -36,6 +39,8 @@ def kind_of(gold: str) -> GoldKind:
     """Whatever is not surely of another kind is text, which only the same text matches."""
     if gold.isascii() and gold.isdigit():
         return "mathematics"
+    if is_literal(gold):
+        return "literal"
     if len(gold) > _LONGEST_VALUE:
         return "text"
     text = tidy(gold)

@@ -103,6 +103,28 @@ def split_unit(text: str) -> tuple[str, Any]:
     return (found[1], unit) if found and unit is not None else (tidy(text), None)
 
 
+def unit_of(text: str, value: str) -> str:
+    """The words for the unit that the text gives this value, if Pint knows it."""
+    text, amount = _plain(text), number(value)
+    if amount is None:
+        return _known_unit(found[2]) if (found := _ENDS_IN_UNIT.fullmatch(text)) else ""
+    units = [
+        words for size, words in _amounts(text) if abs(amount) < 10**100 and size == float(amount)
+    ]
+    return _known_unit(units[-1]) if units else ""
+
+
+def same_unit(one: str, other: str) -> bool:
+    return bool(_unit(one) == _unit(other))
+
+
+def _known_unit(words: str) -> str:
+    """The "km" of "km away"."""
+    while words and _unit(words) is None:
+        words = "" if " per " in words else words.rpartition(" ")[0]
+    return words
+
+
 def _plain(text: str) -> str:
     """Tidy, with the signs of money and degrees turned into words after the number."""
     if text.replace("\\$", "").count("$") % 2 == 0:
@@ -136,11 +158,9 @@ def _total(amounts: list[Magnitude]) -> Any:
     """One Pint quantity, or None unless the units are known and each is smaller than the last."""
     parts = []
     for value, words in amounts:
-        while words and (unit := _unit(words)) is None:
-            words = "" if " per " in words else words.rpartition(" ")[0]  # "km away"
-        if not words:
+        if not (unit := _known_unit(words)):
             return None
-        parts.append(_registry().Quantity(value, unit))
+        parts.append(_registry().Quantity(value, _unit(unit)))
     try:
         sizes = [part.units.from_(1 * parts[0].units).m for part in parts[1:]]
         if all(a < b for a, b in zip([1, *sizes], sizes, strict=False)):

@@ -5,6 +5,7 @@ from typing import Literal
 
 from sat.grading.boxes import last_box
 from sat.grading.kinds import kind_of, letters_of
+from sat.grading.literals import is_literal
 from sat.problems.cells import BadRow, as_text, unpacked
 from sat.problems.spec import Benchmark
 
@@ -29,15 +30,18 @@ _ASKS_FOR_SEVERAL = re.compile(
 _DECIDE = 'Set answer_list = "any" if each is right alone, or "all" if a reply must give them all.'
 
 
-def read_golds(cell: object, text: str, benchmark: Benchmark, *, worked: bool) -> list[str]:
+def read_golds(cell: object, text: str, benchmark: Benchmark) -> list[str]:
     """Any of which is right. A list that is wanted whole becomes one gold, a set."""
     meaning = benchmark.answer_list
     listed = cell if isinstance(cell, list) else [cell]
     items = list(map(_without_place, listed))
-    finals = [_final(item, worked=worked) for item in items]
+    finals = list(map(_final, items))
     if benchmark.decimal == ",":  # a cell that is a number has no marks to misread
         pairs = zip(items, finals, strict=True)
-        finals = [_with_points(gold) if type(item) is str else gold for item, gold in pairs]
+        finals = [
+            _with_points(gold) if type(item) is str and not is_literal(gold) else gold
+            for item, gold in pairs
+        ]
     golds = list(dict.fromkeys(filter(None, finals)))
     if len(golds) < 2 or meaning == "any":
         return golds
@@ -52,6 +56,18 @@ def read_golds(cell: object, text: str, benchmark: Benchmark, *, worked: bool) -
             'Write a list whose order counts as one text, "[1, 2]".'
         )
     return golds
+
+
+def refuse_unless_final(cell: object, column: str) -> None:
+    """For a column such as `solution` or `label`, which need not hold an answer."""
+    gold = as_text(cell[0] if isinstance(cell, list) and cell else cell)
+    is_working = kind_of(gold) == "text" and column.strip().lower() != "label"
+    if gold and gold == _final(gold) and (is_working or gold in ("0", "1")):
+        raise BadRow(
+            f"no column is plainly the answer, and {gold[:60]!r} may be a worked solution or a "
+            f'class number. If it is the answer, set columns = {{ answer = "{column}" }}. If it '
+            'numbers a class, name those in order, as in classes = ["negative", "positive"].'
+        )
 
 
 def typed_list(cell: object, benchmark: Benchmark) -> object:
@@ -129,8 +145,10 @@ def _are_one_phrase(golds: list[str]) -> bool:
     return all(shortest in gold.casefold() for gold in golds)
 
 
-def _final(cell: object, *, worked: bool) -> str:
+def _final(cell: object) -> str:
     """The answer that a worked solution ends in."""
+    if isinstance(cell, str) and is_literal(cell.strip()):
+        return cell.strip()
     if isinstance(cell, str) and _SWALLOWED_BACKSLASH.search(cell):
         raise BadRow(
             f"JSON read a LaTeX command in the answer {cell[:60]!r} as a control character. "
@@ -143,10 +161,4 @@ def _final(cell: object, *, worked: bool) -> str:
         return re.sub(r"(?<=\d),(?=\d{3}\b)", "", gold.rpartition("####")[2].strip())
     if "\\" in gold and (boxed := last_box(gold)):
         return boxed.strip()
-    if worked and gold and (kind_of(gold) == "text" or gold in ("0", "1")):
-        raise BadRow(
-            f"no column is plainly the answer, and {gold[:60]!r} may be a worked solution or a "
-            'class number. Name the right column with columns = { answer = "…" }, say what the '
-            'numbers stand for with classes = ["…", "…"], or set `grader`.'
-        )
     return gold

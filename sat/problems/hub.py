@@ -1,8 +1,9 @@
-"""Finds which files of a Hugging Face dataset hold one config's split, as the Hub would."""
+"""Finds which files of a Hugging Face dataset hold one config's split, as `datasets` would."""
 
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -12,9 +13,10 @@ from urllib.parse import quote
 from ledger.errors import BadInput, suggest
 from ledger.files import replacing
 from sat.files import cache_folder
+from sat.problems.columns import listed
 from sat.problems.datasets import HUB_PREFIX, Dataset
 from sat.problems.downloads import fetch, hub_errors
-from sat.problems.rows import is_readable
+from sat.problems.rows import is_readable, suffix_of
 from sat.problems.spec import Benchmark
 
 Splits = dict[str, list[str]]
@@ -25,8 +27,9 @@ _SPLIT_NAMES = {
     "validation": "validation|valid|val|dev",
     "test": "test|testing|eval|evaluation",
 }
+_FORMATS = (".csv", ".json", ".jsonl", ".arrow", ".parquet")  # of two as common, the later is read
 _NOT_DATA = re.compile(
-    r"(?:^|/)(?:\.|dataset_(?:infos?|dict)\.json|state\.json|config\.json)|\.txt$"
+    r"(?:^|/)(?:\.|__\w*/|dataset_(?:infos?|dict)\.json|state\.json|config\.json)|\.txt$"
 )
 
 
@@ -34,7 +37,7 @@ def fetch_split(benchmark: Benchmark, notify: Callable[[str], None]) -> list[Pat
     """The choice of files is cached with them, so a later run needs no network."""
     repository = (benchmark.dataset or "").removeprefix(HUB_PREFIX)
     name = quote(f"{benchmark.config or ''} {benchmark.split or ''}", safe="")
-    listing = cache_folder("datasets") / repository / f"files-{name}.json"
+    listing = cache_folder("datasets") / repository / f"split-{name}.json"
     if known := listing.is_file():
         revision, split, files = json.loads(listing.read_bytes())
     else:
@@ -42,13 +45,19 @@ def fetch_split(benchmark: Benchmark, notify: Callable[[str], None]) -> list[Pat
         if not configs:
             revision, configs = _CONVERTED, _configs(repository, _CONVERTED)
         splits = configs[_choose(repository, "config", benchmark.config, configs, "default")]
-        files = splits[split := _choose(repository, "split", benchmark.split, splits, "test")]
+        split = _choose(repository, "split", benchmark.split, splits, "test")
+        files = _of_one_format(splits[split])
     dataset = Dataset(repository, "", "auto", revision=revision)
     paths = [fetch(dataset, file, notify) for file in files]
     if not known:
         with replacing(listing) as draft:
             draft.write_text(json.dumps([revision, split, files]))
-    notify(f"{benchmark.name}: the {split} split of {repository}.")
+    notify(f"{benchmark.name}: the {split} split of {repository}, from {listed(files)}.")
+    if revision == _CONVERTED and "/partial-" in files[0]:
+        notify(
+            f"Warning: Hugging Face has converted only the first part of that split, so "
+            f"{benchmark.name} lacks its later rows. For all of them, export it and give a `path`."
+        )
     return paths
 
 
@@ -76,6 +85,8 @@ def _configs(repository: str, revision: str) -> dict[str, Splits]:
         if is_readable(PurePosixPath(file := sibling.rfilename)) and not _NOT_DATA.search(file)
         if not re.search(r"^/|[\\:]", file)  # It is to be a path in the cache.
     )
+    if revision == _CONVERTED:
+        return _by_converted_path(files)
     declared = info.card_data.get("configs") if info.card_data else None
     configs: dict[str, Splits] = {}
     for config in filter(lambda config: isinstance(config, dict), declared or ()):
@@ -91,11 +102,11 @@ def _declared(config: dict[str, Any], files: list[str]) -> Splits:
     folder, given = config.get("data_dir") or "", config.get("data_files")
 
     def matching(patterns: str | list[str]) -> list[str]:
-        listed = [patterns] if isinstance(patterns, str) else patterns
-        return [f for f in files if any(_matches(f, PurePosixPath(folder, p)) for p in listed)]
+        each = [patterns] if isinstance(patterns, str) else patterns
+        return [f for f in files if any(_matches(f, PurePosixPath(folder, p)) for p in each)]
 
     if not given:
-        return _by_name(matching("**"))
+        return _by_name(matching("**"), folder)
     if isinstance(given, list) and isinstance(given[0], dict):
         given = {entry.get("split", "train"): entry.get("path", []) for entry in given}
     patterns = given if isinstance(given, dict) else {"train": given}
@@ -117,16 +128,39 @@ def _by_folder(files: list[str]) -> dict[str, Splits]:
             not slash or folder == "data" or re.fullmatch("|".join(_SPLIT_NAMES.values()), folder)
         )
         folders.setdefault("default" if plain else folder, []).append(file)
-    return {folder: _by_name(own) for folder, own in folders.items()}
+    return {folder: _by_name(own, folder) for folder, own in folders.items()}
 
 
-def _by_name(files: list[str]) -> Splits:
-    splits: Splits = {}
+def _by_converted_path(files: list[str]) -> dict[str, Splits]:
+    configs: dict[str, Splits] = {}
     for file in files:
-        if shard := re.search(r"([\w.]+)-\d{5}-of-\d{5}", file):
-            splits.setdefault(shard[1], []).append(file)
-            continue
-        for split, names in _SPLIT_NAMES.items():
-            if re.search(rf"(?<![^-._ \d/])(?:{names})(?![^-._ \d/])", file):
-                splits.setdefault(split, []).append(file)
-    return splits or ({"train": files} if files else {})
+        if path := re.fullmatch(r"(.+)/(?:partial-)?([^/]+?)(?:-part\d+)?/[^/]+", file):
+            configs.setdefault(path[1], {}).setdefault(path[2], []).append(file)
+    return configs
+
+
+def _by_name(files: list[str], folder: str) -> Splits:
+    """The first of these that names any split: a shard's name, a folder's, or a file's."""
+    inner = {file: file.removeprefix(f"{folder.strip('/')}/") for file in files}
+    shards: Splits = {}
+    for file, path in inner.items():
+        if shard := re.fullmatch(r"(?:data/)?([\w.]+)-\d{5}-of-\d{5}[^/]*", path):
+            shards.setdefault(shard[1], []).append(file)
+
+    def with_keyword(rest: str) -> Splits:
+        splits = {
+            split: [f for f in files if re.search(rf"(?<![^-._ \d/])(?:{names}){rest}", inner[f])]
+            for split, names in _SPLIT_NAMES.items()
+        }
+        return {split: own for split, own in splits.items() if own}
+
+    named = shards or with_keyword(r"(?:[-._ \d][^/]*)?/") or with_keyword(r"[-._ \d][^/]*$")
+    return named or ({"train": files} if files else {})
+
+
+def _of_one_format(files: list[str]) -> list[str]:
+    """A split is often offered in several formats. The commonest one is read."""
+    formats = {file: suffix_of(PurePosixPath(file)) for file in files}
+    counts = Counter(formats.values())
+    best = max(counts, key=lambda f: (counts[f], _FORMATS.index(f) if f in _FORMATS else -1, f))
+    return [file for file in files if formats[file] == best]

@@ -9,7 +9,7 @@ from typing import Literal, Protocol, cast, get_args
 from ledger.texts import Text, hash_of
 from sat.core.messages import Image, Message
 
-GraderName = Literal["auto", "math", "matharena", "theoremqa", "choice", "bbeh", "exact"]
+GraderName = Literal["auto", "math", "matharena", "units", "theoremqa", "choice", "bbeh", "exact"]
 BUILT_IN_GRADERS = get_args(GraderName)
 AnswerFormat = Literal["math", "choice", "choices", "text", "open"]
 """How a reply is asked to end. Each has a prompt, `format_NAME`."""
@@ -129,7 +129,7 @@ class NoProblems:
 def format_for(grader: str, options: Sequence[str]) -> AnswerFormat:
     if options or grader == "choice":
         return "choice"
-    return "math" if grader in ("math", "matharena", "theoremqa") else "text"
+    return "math" if grader in ("math", "matharena", "units", "theoremqa") else "text"
 
 
 def squeezed(text: str) -> str:

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache, partial
 from hashlib import sha256
 from pathlib import Path
 
+from sat.grading.kinds import letters_of
 from sat.problems.cells import MAX_PROBLEM_BYTES as MAX_PROBLEM_BYTES
 from sat.problems.cells import (
     BadRow,
@@ -24,7 +25,13 @@ from sat.problems.cells import (
 from sat.problems.choices import Choices
 from sat.problems.columns import ColumnRoles, find_roles
 from sat.problems.conversations import Dialogue, read_dialogue
-from sat.problems.golds import point_in, read_golds, refuse_ambiguous_number, typed_list
+from sat.problems.golds import (
+    point_in,
+    read_golds,
+    refuse_ambiguous_number,
+    refuse_unless_final,
+    typed_list,
+)
 from sat.problems.options import LETTER
 from sat.problems.pictures import read_pictures
 from sat.problems.problem import Problem
@@ -154,7 +161,11 @@ class Records:
                 "the row may hold several questions, each with its answer. Give each a row. "
                 'If it is one question, and any of the answers is right, set answer_list = "any".'
             )
-        golds = read_golds(cell, text, self._benchmark, worked=roles.worked)
+        if isinstance(cell, dict):
+            cell = json.dumps(json.loads(as_json(cell)), ensure_ascii=False)
+        if roles.worked:
+            refuse_unless_final(cell, roles.answer)
+        golds = read_golds(cell, text, self._benchmark)
         if self._benchmark.decimal == "," and point_in(cell) == "thousands" and self._mixes_marks:
             raise BadRow(
                 f"the point in {cell} may mark thousands, but in other answers it marks decimals. "
@@ -169,7 +180,7 @@ class Records:
             aliases = aliases if isinstance(aliases, list) else as_text(aliases).split("|")
             golds += (alias for alias in map(as_text, aliases) if any(map(str.isalnum, alias)))
         if named == "choice" or (not named and not roles.grader and not answer_type):
-            golds = [_bare_letter(gold, any_case=bool(named)) for gold in golds]
+            golds = [_bare_letters(gold, is_choice=bool(named)) for gold in golds]
         return list(dict.fromkeys(golds))
 
     @cached_property
@@ -258,6 +269,8 @@ def _as_given(cell: object) -> list[str]:
     return list(filter(None, golds))
 
 
-def _bare_letter(gold: str, *, any_case: bool) -> str:
-    letter = LETTER.fullmatch(gold) if any_case else re.fullmatch(r"\(([A-J])\)", gold)
+def _bare_letters(gold: str, *, is_choice: bool) -> str:
+    if is_choice and len(several := letters_of(gold)) > 1:
+        return "".join(sorted(several))
+    letter = LETTER.fullmatch(gold) if is_choice else re.fullmatch(r"\(([A-J])\)", gold)
     return letter[1].upper() if letter else gold

@@ -33,7 +33,6 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _COLUMNAR = (".parquet", ".arrow", ".feather")
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 20
-_NO_HEADER = "If the file has no header row, set header = false."
 _NAME = re.compile(r"[^\W\d][\w -]{0,30}")
 
 
@@ -51,7 +50,7 @@ class FileRow(NamedTuple):
 
 
 def is_readable(path: PurePath) -> bool:
-    return _suffix(path) in (_TEXT if path.suffix == ".gz" else (*_TEXT, *_WORKBOOKS, *_COLUMNAR))
+    return suffix_of(path) in (_TEXT if path.suffix == ".gz" else (*_TEXT, *_WORKBOOKS, *_COLUMNAR))
 
 
 def read_rows(path: Path, benchmark: Benchmark, check_header: HeaderCheck) -> Iterator[FileRow]:
@@ -84,7 +83,7 @@ def read_rows_and_faults(
         raise BadInput(f"Cannot read {path}: {reason}. Check `path`.") from None
 
 
-def _suffix(path: PurePath) -> str:
+def suffix_of(path: PurePath) -> str:
     return PurePath(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -96,7 +95,7 @@ def _read_file(path: Path, benchmark: Benchmark, check: HeaderCheck) -> Iterator
             f"{path} is not a .jsonl, .json, .csv, .tsv, .xlsx, .parquet or .arrow file. "
             "Save it as one."
         )
-    if (suffix := _suffix(path)) in _COLUMNAR:
+    if (suffix := suffix_of(path)) in _COLUMNAR:
         if suffix == ".parquet":
             check_count(path, count_parquet(path))
         table = read_parquet(path) if suffix == ".parquet" else read_arrow(path)
@@ -214,7 +213,7 @@ def _decode(path: Path, text: str, first_line: int) -> object:
         return _JSON.decode(text)
     except json.JSONDecodeError as error:
         fix = "Write each backslash twice" if "escape" in error.msg else "Correct the JSON"
-        if _suffix(path) != ".json" and "escape" not in error.msg:
+        if suffix_of(path) != ".json" and "escape" not in error.msg:
             fix += ", with one whole object on each line"
         place = f"line {first_line + error.lineno - 1}, column {error.colno}"
         return FileRow(path, place, {}, fault=f"{error.msg.removesuffix(' at')}. {fix}.")
@@ -286,7 +285,7 @@ def _workbook(path: Path, benchmark: Benchmark, check: HeaderCheck) -> Iterator[
 
 
 def _sheet(book: "CalamineWorkbook", name: str, path: Path, mark: str) -> list[Line]:
-    merges = _suffix(path) != ".ods"
+    merges = suffix_of(path) != ".ods"
     sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
     rows = [
         [_as_shown(cell, mark) for cell in cells]
@@ -340,7 +339,7 @@ def _find_headers(
             except BadRow as reason:
                 # Likeliest to be the header: the first row with most cells that read as names.
                 names = sum(bool(_NAME.fullmatch(cell)) for cell in cells)
-                objections.append((names + bool(cells), f"{place}: {reason} {_NO_HEADER}"))
+                objections.append((names + bool(cells), f"{place}: {_about_header(cells, reason)}"))
             else:
                 found.append((key, titles))
                 break
@@ -349,10 +348,18 @@ def _find_headers(
     return found
 
 
+def _about_header(cells: list[str], reason: BadRow) -> str:
+    if Headings(tuple((cell, str) for cell in cells)).has_problem:
+        return str(reason)
+    if all(_NAME.fullmatch(cell) for cell in cells if cell):
+        return f"{reason} If the file has no header row, set header = false."
+    return f"this does not look like a header row. If there is none, set header = false. If it is one, {reason}"
+
+
 def _even_separator(path: Path, starts: dict[str, list[Line]]) -> str:
     """The one that cuts the early rows into equally many cells. Prose has commas, but no tabs."""
     for separator in "\t,;|":
         widths = {len(cells) for _, cells in starts[separator] if cells}
         if len(widths) == 1 and widths != {1}:
             return separator
-    return "\t" if _suffix(path) == ".tsv" else ","
+    return "\t" if suffix_of(path) == ".tsv" else ","

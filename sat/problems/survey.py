@@ -11,8 +11,9 @@ from functools import lru_cache
 from ledger.errors import BadInput
 from sat.grading.graders import Graders
 from sat.grading.kinds import kind_of
-from sat.grading.quantities import split_unit
+from sat.grading.quantities import split_unit, unit_of
 from sat.grading.rules.choice import listed_options
+from sat.grading.rules.maths import as_plain
 from sat.grading.rules.theoremqa import ANSWER_TYPES
 from sat.grading.values import read_gold
 from sat.problems.cells import BadRow, Shape, cell_at
@@ -35,7 +36,7 @@ class Survey:
         self._benchmark = benchmark
         dataset = DATASETS.get(benchmark.dataset or "")
         self._named = benchmark.grader or (dataset.grader if dataset else None)
-        self._graders = Graders()
+        self._graders, self._has_units = Graders(), False
         self.several_options = False
         """Whether any gold names several options, so that every problem must allow for that."""
         self._suited: Counter[str] = Counter()
@@ -64,6 +65,8 @@ class Survey:
             self._suited[grader] += 1
             if grader == "choice" or not gold.isdigit() or len(gold) > 100 or problem.answer_type:
                 self._check(replace(problem, grader=grader), gold)
+        if self._named == "math" and not self._has_units and not problem.gold.isdigit():
+            self._has_units = bool(unit_of(problem.gold, as_plain(read_gold(problem.gold))))
         if self._named in (None, "auto") and not roles.grader:
             self._kinds[kind_of(problem.gold)] += 1
         if not self._named and not roles.grader:
@@ -93,6 +96,8 @@ class Survey:
                 f"{name}: most answers are sentences, which a right reply need not repeat. Name a "
                 'model under [graders] as its `grader`, or to want these very words, "auto".'
             )
+        if self._has_units:  # `math` would drop them, and take 5 m for 5 km
+            return "units"
         if self._named or len(self._suited) > 1:
             return self._named or "auto"
         return next(iter(self._suited), "choice")

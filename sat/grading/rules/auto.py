@@ -9,6 +9,7 @@ from sat.grading.algebra import Algebra
 from sat.grading.dates import same_moment
 from sat.grading.final import DECLINED, Statement, first_sentence
 from sat.grading.kinds import kind_of, letters_of
+from sat.grading.literals import is_literal, literal_in, same_value
 from sat.grading.notation import tidy
 from sat.grading.prose import HAS_VALUE
 from sat.grading.quantities import same_quantity, split_unit
@@ -41,6 +42,8 @@ class Auto(BuiltInGrader):
             text = whole if kind_of(whole) in ("quantity", "date or time") else text
         if text.isalnum():
             return text
+        if literal := literal_in(text):
+            return literal
         if form == "label" and not loose and _OPENS_THE_WORKING.match(text):
             return None
         if form == "closing":
@@ -52,13 +55,17 @@ class Auto(BuiltInGrader):
                 text = text[announced.end() :]
         elif form == "phrase":
             text = sentence_of(text)
-        return unwrapped(text) or None
+        return literal_in(text) or unwrapped(text) or None
 
     async def same(self, problem: Problem, one: str, other: str) -> bool:
+        if is_literal(one) or is_literal(other):
+            return same_value(one, other)
         return await self.correct(problem, one, other) or await self.correct(problem, other, one)
 
     async def correct(self, problem: Problem, answer: str, gold: str) -> bool:
-        kind, stated = kind_of(gold), Statement(answer, "label", loose=True)
+        if (kind := kind_of(gold)) != "literal" and is_literal(answer):
+            answer = unwrapped(answer)
+        stated = Statement(answer, "label", loose=True)
         if answer == gold or (kind == "text" and same_words(gold, answer, problem.text)):
             return True
         if _LETTER.fullmatch(tidy(gold)) and (options := listed_options(problem.text)):
@@ -81,11 +88,15 @@ class Auto(BuiltInGrader):
                 return any(same_moment(gold, claim, problem.text) for claim in _claims(answer))
             case "letters":
                 return _same_letters(letters_of(gold), answer, problem.text)
+            case "literal":
+                return any(same_value(gold, literal_in(c) or c) for c in _claims(answer))
             case "text":
                 claims = _claims(answer, partial(_adds_nothing, problem))
                 return any(same_words(gold, claim, problem.text) for claim in claims)
 
     def keeps_whole(self, gold: str, answer: str) -> bool:
+        if is_literal(gold):
+            return same_value(gold, answer)
         return gold == answer or same_words(gold, answer) or tidy(gold) == tidy(answer)
 
 

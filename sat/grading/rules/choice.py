@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from sat.grading.cues import MAX_STATEMENT_CHARS
 from sat.grading.final import DECLINED, Statement, first_sentence
+from sat.grading.kinds import letters_of
 from sat.grading.notation import number, tidy
 from sat.grading.rules.grader import BuiltInGrader
 from sat.grading.values import read_gold, simplest
@@ -41,13 +42,32 @@ _EXPLANATION = re.compile(r",? (?:because|since|as|which|while|whereas)\b|, (?:n
 
 class Choice(BuiltInGrader):
     def read(self, problem: Problem, statement: Statement) -> str | None:
-        return read_choice(statement, problem.options or listed_options(problem.text))
+        options = problem.options or listed_options(problem.text)
+        if problem.answer_format == "choices" and (several := _read_several(statement, options)):
+            return several
+        return read_choice(statement, options)
+
+    async def same(self, problem: Problem, one: str, other: str) -> bool:
+        return sorted(one) == sorted(other)
 
     @staticmethod
     def objection(gold: str, answer_type: str | None) -> str | None:
-        if len(gold) == 1 and gold in LETTERS:
+        if (len(gold) == 1 and gold in LETTERS) or "".join(letters_of(gold)) == gold:
             return None
         return "it is not a letter, and the problem has no options. Give either"
+
+
+def _read_several(statement: Statement, options: Sequence[str]) -> str | None:
+    """The letters, in order, of a list of options such as "D and A" or "(A) 2, (D) 7"."""
+    claim = _EXPLANATION.split(tidy(statement.text), maxsplit=1)[0]
+    if _named_exactly(claim, options):
+        return None
+    for letter, option in zip(LETTERS, map(tidy, options), strict=False):
+        claim = re.sub(rf"\(?\b{letter}[).:]? \(?{re.escape(option)}\)?(?!\w)", letter, claim)
+    claim = re.sub(r"""['"]|(?i:options?|choices?) | (?:are|is) .*""", "", first_sentence(claim))
+    letters = set(letters_of(re.sub(r"\b[a-j]\b|^[a-j]{2}$", lambda m: m[0].upper(), claim)))
+    fits = not options or letters <= set(LETTERS[: len(options)])
+    return "".join(sorted(letters)) if len(letters) > 1 and fits else None
 
 
 def read_choice(statement: Statement, options: Sequence[str]) -> str | None:

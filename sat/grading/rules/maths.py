@@ -1,4 +1,4 @@
-"""The graders `math` and `matharena`: two answers are the same when their values are."""
+"""The graders `math`, `matharena` and `units`, for which equal values are the same answer."""
 
 import re
 from fractions import Fraction
@@ -7,6 +7,7 @@ from sat.grading.cues import MAX_STATEMENT_CHARS
 from sat.grading.final import Statement
 from sat.grading.notation import bracketed, items, number, tidy
 from sat.grading.prose import WORDS
+from sat.grading.quantities import same_quantity, same_unit, unit_of
 from sat.grading.rules.choice import listed_options, named_letter
 from sat.grading.rules.grader import BuiltInGrader
 from sat.grading.rules.truth import TRUTH, leading_verdict, read_truth
@@ -136,6 +137,25 @@ class MathArena(Math):
 
     def _close(self, decimal: str, shown: Fraction, value: Fraction) -> bool:
         return "." in decimal and abs(shown - value) * 10**10 < min(Fraction(1), abs(value))
+
+
+class Units(Math):
+    """As `math`, but an answer keeps its unit, which must suit the gold's where both give one."""
+
+    def read(self, problem: Problem, statement: Statement) -> str | None:
+        value = super().read(problem, statement)
+        unit = value and unit_of(f"{statement.text} {statement.after}", value)
+        return f"{value} {unit}" if unit else value
+
+    async def correct(self, problem: Problem, answer: str, gold: str) -> bool:
+        value = read_gold(answer)
+        given, wanted = unit_of(answer, as_plain(value)), unit_of(gold, as_plain(read_gold(gold)))
+        if given and wanted and not same_unit(given, wanted):
+            return same_quantity(gold, answer, problem.text)
+        return await Math(self.algebra).correct(problem, value if given else answer, gold)
+
+    async def same(self, problem: Problem, one: str, other: str) -> bool:
+        return await self.correct(problem, one, other)
 
 
 def equation(text: str) -> str | None:

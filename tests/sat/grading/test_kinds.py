@@ -104,6 +104,18 @@ July 20, 1969 || on July 20, 1969 || a week from July 20, 1969
 50 Hz || 50 hertz || 50 rad/s
 €40 || EUR 40 || USD 40
 3 feet || 36" || 3"
+'OAK' || "OAK" | OAK | `'OAK'` | **'OAK'**. | \boxed{\text{'OAK'}} | 'OAK', because it is upper || 'oak' | oak | 'OAK ' | 'OAK.' | ['OAK'] | 'OAK' or 'ELM'
+'a  b' || "a  b" | `'a  b'` || 'a b' | 'ab'
+'12' || "12" || 12 | '12.0' | '012'
+'' || "" || ' ' | None | []
+"And Then Some..." || 'And Then Some...' || "And Then Some"
+'<b>{value}</b>' || "<b>{value}</b>" || '<b>'
+{'a': 1, 'b': [True, None]} || {"b": [true, null], "a": 1.0} || {'a': 1, 'b': [1, None]} | {'A': 1, 'b': [True, None]} | {'a': 1}
+['a', 'b'] || ["a","b"] || ['b', 'a'] | ('a', 'b') | ['a', 'B']
+{1: 2, 3: 4} || {3: 4, 1: 2} || {1: 4, 3: 2} | {'1': 2, '3': 4}
+[5] || [ 5 ] || 5 | (5,) | ['5']
+[] || [ ] || () | {} | [[]]
+{Sum (value), Sum (cost)} || Sum (cost) and Sum (value) || Sum (cost) | Sum, Sum (cost)
 (-\infty, 3] || x \le 3 || x < 3
 """  # noqa: E501
 
@@ -186,6 +198,45 @@ def test_a_bare_number_does_not_join_two_units_in_a_vote(graders):
     answers = ["5", "5 km", "5 m", "5000 m", "14 March 1907", "March 14, 1907", "14 June 1952"]
     problem = Problem("b", "1", "?", None, "auto")
     assert asyncio.run(graders.group(problem, answers)) == [0, 0, 2, 3, 4, 4, 6]
+
+
+def test_literals_vote_as_values(graders):
+    replies = ["'oak'", '"OAK"', "`'OAK'`", '"oak"', "{'a': 1, 'b': 2}", '{"b": 2, "a": 1}']
+    problem = Problem("b", "1", "?", None, "auto")
+    answers = [graders.extract(problem, f"Answer: {each}", cut_off=False) for each in replies]
+    assert asyncio.run(graders.group(problem, answers)) == [0, 1, 1, 0, 4, 4]
+
+
+@pytest.mark.parametrize(
+    ("gold", "reply"),
+    [
+        ('{"a": [1, "x"]}', 'Answer:\n```json\n{\n  "a": [\n    1,\n    "x"\n  ]\n}\n```'),
+        ('{"a": 1, "b": 2}', '{"answer": {"b": 2, "a": 1}, "sure": true}'),
+        ("['a', 'b']", '{"answer": ["a", "b"], "steps": ["c"]}'),
+        ("Zürich 🙂", json.dumps({"answer": "Zürich 🙂"})),
+        (r"'a\nb'", json.dumps({"answer": r"'a\nb'"})),
+        ("1/2", r'{"answer": "\frac{1}{2}"}'),
+        ("'a. b'", "The answer is 'a. b'."),
+        ("12", '{"answer": "3 * 4 = 12. Check: 12 / 4 = 3"}'),
+    ],
+)
+def test_an_answer_is_read_whole_from_json_or_prose(grade, gold, reply):
+    assert grade(reply, gold, "auto").correct
+
+
+WORDS = st.text("aA .,'\"\\é<>*$`\n", max_size=5)
+VALUES = st.recursive(
+    WORDS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(WORDS, inner, max_size=2),
+    max_leaves=4,
+)
+
+
+@given(VALUES, VALUES)
+def test_a_literal_accepts_its_own_value_in_either_language_and_no_other(grade, gold, other):
+    for spell in (repr, json.dumps):
+        assert grade(f"Answer: {spell(gold)}", repr(gold), "auto").correct
+        assert grade(f"Answer: {spell(other)}", repr(gold), "auto").correct is (other == gold)
 
 
 NUMBERS = st.integers(1, 10**9).map(str) | st.decimals("0.01", 999, places=7).map(str)

@@ -200,6 +200,7 @@ def publish(site: Site, files: dict[str, str], configs: Any = None) -> None:
 
 
 CSV, LINE = "question,answer\n@,1", '{"Text": "@", "Key": 1}'
+SHARD = "data/test-00000-of-00001.csv"
 CARD = [
     {"config_name": "easy", "data_files": [{"split": "test", "path": "easy/t-*"}]},
     {"config_name": "hard", "data_files": "hard/**/*.csv"},
@@ -212,6 +213,11 @@ CARD = [
         (["all.csv"], None, {}, ["all.csv"]),
         (["train.csv", "my_test.csv", "latest.csv"], None, {}, ["my_test.csv"]),
         (["train.csv", "dev.csv"], None, {"split": "validation"}, ["dev.csv"]),
+        (["test.csv", "test.jsonl"], None, {}, ["test.jsonl"]),
+        (["test/a.csv", "test_old.csv"], None, {}, ["test/a.csv"]),
+        (["test/a.csv", "test_hard/a.csv"], None, {}, ["test/a.csv"]),
+        (["eval_set/train.csv", "eval_set/test.csv"], None, {}, ["eval_set/test.csv"]),
+        ([SHARD, "test_old.jsonl", "test.csv"], None, {}, [SHARD]),
         (["a/test.csv", "b/test.csv"], None, {"config": "b"}, ["b/test.csv"]),
         (
             ["easy/t-1.csv", "easy/t-2.csv", "easy/u.csv"],
@@ -225,7 +231,8 @@ CARD = [
 def test_any_hub_dataset_loads_by_config_and_split(
     load: Load, site: Site, files: list[str], configs: Any, keys: Any, expected: list[str]
 ) -> None:
-    publish(site, dict.fromkeys(files, CSV), configs)
+    row = '{"question": "@", "answer": 1}'
+    publish(site, {name: CSV if name.endswith(".csv") else row for name in files}, configs)
 
     problems = load(dataset="hf:o/d", **keys)
     site.clear()
@@ -239,10 +246,34 @@ def test_a_hub_dataset_says_which_setting_it_needs(load: Load, site: Site) -> No
 
     for keys, message in [
         ({}, "needs a `config`.*a, b"),
-        ({"config": "a"}, "needs a `split`.*validation, train"),
+        ({"config": "a"}, "needs a `split`.*train, validation"),
         ({"config": "a", "split": "trian"}, "Did you mean 'train'"),
         ({"config": "b"}, "no `problem` column"),
     ]:
         with pytest.raises(BadInput, match=message):
             load(dataset="hf:o/d", **keys)
     assert load(dataset="hf:o/d", config="b", columns={"problem": "Text", "answer": "Key"})
+
+
+@pytest.mark.parametrize(
+    ("keys", "folder"),
+    [
+        ({"config": "eval_set"}, "eval_set/test"),
+        ({"config": "eval_set", "split": "test_hard"}, "eval_set/test_hard"),
+        ({"config": "big"}, "big/partial-test"),
+    ],
+)
+def test_on_the_parquet_branch_the_folder_is_the_split(load, site, tmp_path, notes, keys, folder):
+    publish(site, {})
+    folders = ["eval_set/train", "eval_set/test", "eval_set/test_hard", "big/partial-test"]
+    branch, files = "refs%2Fconvert%2Fparquet", [f"{each}/0000.parquet" for each in folders]
+    info = {"id": "o/d", "siblings": [{"rfilename": file} for file in files]}
+    site[f"/api/datasets/o/d/revision/{branch}"] = json.dumps(info).encode()
+    for file in files:
+        duckdb.execute(f"copy (select '{file}' question, 7 answer) to '{tmp_path}/p.parquet'")
+        site[f"/datasets/o/d/resolve/{branch}/{file}"] = (tmp_path / "p.parquet").read_bytes()
+
+    for _ in ("downloaded", "cached"):
+        notes.clear()
+        assert [p.text for p in load(dataset="hf:o/d", **keys)] == [f"{folder}/0000.parquet"]
+        assert any("only the first part" in note for note in notes) == ("partial" in folder)

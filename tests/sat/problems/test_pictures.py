@@ -197,3 +197,9 @@ def test_the_row_repeats_the_text_only_for_a_users_grader(load):
 def test_a_huge_column_that_nothing_reads_refuses_no_problem(load):
     [problem] = load("p.jsonl", lines(asking(trace="x" * 2_000_000, level=1)))
     assert json.loads(problem.row) == {"answer": "red", "level": 1}
+
+
+def test_problems_that_share_a_picture_form_a_group(load):
+    rows = [asking(question=text, image=URL if text < "c" else None) for text in "abc"]
+    a, b, c = load("p.jsonl", lines(*rows))
+    assert a.group == b.group != c.group is None

@@ -1,6 +1,7 @@
 import json
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -124,3 +125,65 @@ def test_training_problems_named_by_id_stay_when_rows_are_added(tmp_path: Path) 
     assert {problem.id for problem in few.train} == {"p1", "p3"}
     with pytest.raises(BadInput, match="no problem with the id 'p9'"):
         drawn(tmp_path, {"a": sums(range(5))}, training=("a", ["p1", "p9"]))
+
+
+def related(links):
+    """A problem for each pair of a passage and a report, either of which may be missing."""
+    return [
+        row | {"passage": passage and f"Passage {passage}.", "report": report}
+        for row, (passage, report) in zip(sums(range(len(links))), links, strict=True)
+    ]
+
+
+def components(rows):
+    found = [{row["id"]} for row in rows]
+    for a, b in combinations(rows, 2):
+        if any(a[key] and a[key] == b[key] for key in ("passage", "report")):
+            joined = [ids for ids in found if ids & {a["id"], b["id"]}]
+            found = [ids for ids in found if ids not in joined] + [set().union(*joined)]
+    return found
+
+
+LINK = st.none() | st.integers(1, 6)
+
+
+@settings(derandomize=True, max_examples=30, deadline=None, database=None)
+@given(st.lists(st.tuples(LINK, LINK), min_size=3, max_size=12), st.integers(1, 3))
+def test_no_group_is_on_both_sides_however_training_is_chosen(tmp_path_factory, links, size):
+    folder, rows = tmp_path_factory.mktemp("groups"), related([*links, *[(None, None)] * 4])
+    keys = {"columns": {"group": "report"}}
+    groups = {id: ids for ids in components(rows) for id in ids}
+
+    learned = drawn(folder, {"a": rows}, training=("a", size), **keys)
+    named = drawn(folder, {"a": rows}, training=("a", ["p0", "p2"]), **keys)
+    loaded = drawn(folder, {"a": rows}, held_out=[p.content_hash for p in named.train], **keys)
+
+    for train, test, _ in (learned, named):
+        assert {p.id for p in test} == groups.keys() - set().union(*(groups[p.id] for p in train))
+        for a, b in combinations(train + test, 2):
+            assert (a.group is not None and a.group == b.group) == (b.id in groups[a.id])
+        assert all((p.group is None) == (len(groups[p.id]) == 1) for p in train + test)
+    assert loaded.test == named.test
+    assert drawn(folder, {"a": rows[::-1]}, training=("a", size), **keys)[:2] == learned[:2]
+
+
+def test_training_uses_up_one_group_before_it_takes_from_another(tmp_path):
+    rows = related([(n // 10 + 1, None) for n in range(40)])
+
+    train, test, notes = drawn(tmp_path, {"a": rows}, training=("a", 12))
+
+    assert (len(train), len(test)) == (12, 20)
+    assert "40 of its problems share a passage, a picture or a `group`, and form 4" in notes[1]
+    assert len(drawn(tmp_path, {"a": rows}, training=("a", 12), columns={"group": []}).test) == 28
+
+
+def test_a_passage_that_was_trained_on_leaves_other_benchmarks_too(tmp_path):
+    rows = related([(1, None), (2, None), (1, None), (3, None)])
+    test = drawn(tmp_path, {"a": rows[:2], "b": rows[2:]}, training=("a", 2)).test
+    assert [problem.id for problem in test] == ["p3"]
+
+
+def test_instructions_and_what_every_problem_shares_make_no_group(tmp_path):
+    rows = [row | {"instruction": "AB"[row["answer"] % 2]} for row in related([(1, None)] * 6)]
+    train, test, _ = drawn(tmp_path, {"a": rows}, training=("a", 2))
+    assert [problem.group for problem in train + test] == [None] * 6
