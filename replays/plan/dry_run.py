@@ -12,7 +12,7 @@ from replays.engine import Engine, Source
 from replays.engine.journal import Journal
 from replays.engine.live import Live
 from replays.engine.scheduling import Scheduler
-from replays.plan.usage import Job
+from replays.plan.usage import CallKey
 from replays.recording.setup import Setup
 from replays.reuse.lending import Lender
 from replays.reuse.library import Library
@@ -33,7 +33,7 @@ from sat.teamwork.task import Task
 class DryRun:
     """What can be borrowed, and what the borrowed replies settle."""
 
-    reused: Counter[Job] = field(default_factory=Counter)  # by `Job.part`
+    reused: Counter[CallKey] = field(default_factory=Counter)  # by `CallKey.part`
     complete: bool = False
     bank: Sequence[Strategy] | None = None
     lead: str | None = None
@@ -48,13 +48,13 @@ class ReplyCounter(Journal, Source):
     """Counts the replies that are borrowed, and keeps only the texts that may be recalled."""
 
     def __init__(self) -> None:
-        self.reused: Counter[Job] = Counter()
+        self.reused: Counter[CallKey] = Counter()
         self._seen: set[str] = set()  # every group of methods comes to the same openings and grades
         self._certificates: dict[str, Text] = {}
 
     def write(self, path: str, event: Event, texts: Sequence[Content] = ()) -> None:
         if isinstance(event, ReplyReceived) and path not in self._seen:
-            self.reused[Job(event.stage, event.place["method"], event.member).part] += 1
+            self.reused[CallKey(event.stage, event.place["method"], event.member).part] += 1
             if event.stage in ("opening", "grading"):
                 self._seen.add(path)
             elif event.place.get("kind") == "certificate" and isinstance(texts[0], Text):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from replays.plan.dry_run import DryRun
 from replays.plan.pilot import Pilot
-from replays.plan.usage import Job, Usage, UsageModel, UsualTurn
+from replays.plan.usage import CallKey, TokenEstimator, TokenUse, UsualTurn
 from replays.recording.setup import Setup
 from sat.core.places import LEARNING
 from sat.experiment.spec import Experiment
@@ -23,22 +23,22 @@ MEASURED, CALLS_GUESSED, ALL_GUESSED = 1.1, 1.8, 2.5
 
 
 class Forecast(NamedTuple):
-    cases: Sequence[Mapping[str, Usage]]  # by model, for each member who may lead or be the best
+    cases: Sequence[Mapping[str, TokenUse]]  # by model, for each member who may lead or be the best
     most_calls: int | None
     low: float  # the ends of the range, as multiples of a case's cost
     high: float
 
     @property
-    def usage(self) -> Usage:
+    def usage(self) -> TokenUse:
         every = (usage for case in self.cases for usage in case.values())
-        return sum(every, Usage()) * (1 / len(self.cases))
+        return sum(every, TokenUse()) * (1 / len(self.cases))
 
 
-def forecast(setup: Setup, dry_run: DryRun, pilot: Pilot | None) -> dict[Job, Forecast]:
-    """A forecast for each `Job.part`."""
-    bounds = Counter[Job]()
+def forecast(setup: Setup, dry_run: DryRun, pilot: Pilot | None) -> dict[CallKey, Forecast]:
+    """A forecast for each `CallKey.part`."""
+    bounds = Counter[CallKey]()
     for each in setup.program.estimate(dry_run.bank):
-        bounds[Job(each.stage, each.method, str(each.who)).part] += each.calls.most
+        bounds[CallKey(each.stage, each.method, str(each.who)).part] += each.calls.most
     if pilot is None:
         guessed = _cases(setup, dry_run, dry_run.bank, {}).items()
         return {p: Forecast(cases, bounds[p], 1 / ALL_GUESSED, ALL_GUESSED) for p, cases in guessed}
@@ -50,7 +50,7 @@ def forecast(setup: Setup, dry_run: DryRun, pilot: Pilot | None) -> dict[Job, Fo
     unlearned = experiment.bank_methods if experiment.learning and dry_run.bank is None else []
     bank = dry_run.bank or _likely_bank(experiment, pilot)
     for part, cases in _cases(setup, dry_run, bank, turns).items():
-        seen = {job.member for job in pilot.usage if job[:2] == part[:2]}
+        seen = {key.member for key in pilot.usage if key[:2] == part[:2]}
         error = MEASURED if is_sample and seen and part.method not in unlearned else CALLS_GUESSED
         if any(name not in turns and names[name] not in seen for case in cases for name in case):
             error = ALL_GUESSED
@@ -64,14 +64,14 @@ def forecast(setup: Setup, dry_run: DryRun, pilot: Pilot | None) -> dict[Job, Fo
 
 def _cases(
     setup: Setup, dry_run: DryRun, bank: Sequence[Strategy] | None, turns: Mapping[str, UsualTurn]
-) -> dict[Job, list[dict[str, Usage]]]:
+) -> dict[CallKey, list[dict[str, TokenUse]]]:
     """Each part's usage, once for each member who may turn out to be the lead or the best."""
     team, lead = [member.name for member in setup.experiment.team], dry_run.lead or _lead(setup)
-    model, estimates = UsageModel(setup, turns), list(setup.program.estimate(bank))
-    cases: dict[Job, list[dict[str, Usage]]] = defaultdict(lambda: [{} for _ in team])
+    model, estimates = TokenEstimator(setup, turns), list(setup.program.estimate(bank))
+    cases: dict[CallKey, list[dict[str, TokenUse]]] = defaultdict(lambda: [{} for _ in team])
     for number, (member, best) in enumerate(zip(team, cycle(dry_run.bests or team))):
-        for job, usage in model.expect(estimates, [lead or member], [best]).items():
-            cases[job.part][number][job.member] = usage
+        for key, usage in model.expect(estimates, [lead or member], [best]).items():
+            cases[key.part][number][key.member] = usage
     return cases
 
 
@@ -83,7 +83,7 @@ def _lead(setup: Setup) -> str | None:
     return experiment.team[(setup.bank and setup.bank.lead) or 0].name
 
 
-def _range(pilot: Pilot, part: Job, error: float) -> tuple[float, float]:
+def _range(pilot: Pilot, part: CallKey, error: float) -> tuple[float, float]:
     low, high, problems = pilot.intervals["train" if part.stage in LEARNING else "test"]
     error = max(error, MEASURED + 1 / problems)  # a bootstrap of few problems is too narrow
     return low / error, high * error
@@ -101,21 +101,21 @@ def _likely_bank(experiment: Experiment, pilot: Pilot) -> Sequence[Strategy] | N
 
 
 def _corrected(
-    part: Job, case: Mapping[str, Usage], names: Mapping[str, str], pilot: Pilot
-) -> Iterator[tuple[str, Usage]]:
+    part: CallKey, case: Mapping[str, TokenUse], names: Mapping[str, str], pilot: Pilot
+) -> Iterator[tuple[str, TokenUse]]:
     """Each model's usage, scaled by the ratio of what the pilot used to what was expected of it.
 
     Where one model makes all of a part's calls, the pilot may have had another in that role. The
     ratio is then that of the whole part.
     """
-    jobs = [job for job, usage in pilot.expected.items() if job[:2] == part[:2] and usage.calls]
+    keys = [key for key, usage in pilot.expected.items() if key[:2] == part[:2] and usage.calls]
     for name, usage in case.items():
         own = part._replace(member=names[name])
-        like = [own] if own in jobs and (len(case) > 1 or part.member) else jobs
-        real = sum((pilot.usage[job] for job in like if job in pilot.usage), Usage())
-        expected = sum((pilot.expected[job] for job in like), Usage())
+        like = [own] if own in keys and (len(case) > 1 or part.member) else keys
+        real = sum((pilot.usage[key] for key in like if key in pilot.usage), TokenUse())
+        expected = sum((pilot.expected[key] for key in like), TokenUse())
         # The 1 on each side keeps a handful of calls from counting for much.
-        more = (1 + sum(pilot.calls[job] for job in like)) / (1 + expected.calls)
+        more = (1 + sum(pilot.calls[key] for key in like)) / (1 + expected.calls)
         usage *= more if pilot.finished else 1
         if real.input_tokens and expected.output_tokens:
             calls = expected.calls / real.calls
@@ -127,14 +127,14 @@ def _corrected(
         yield name, usage
 
 
-def _own_methods(setup: Setup, pilot: Pilot) -> dict[Job, dict[str, Usage]]:
+def _own_methods(setup: Setup, pilot: Pilot) -> dict[CallKey, dict[str, TokenUse]]:
     """A user's method or program is taken to use as much on each problem as in the pilot."""
-    experiment, parts = setup.experiment, defaultdict[Job, dict[str, Usage]](dict)
+    experiment, parts = setup.experiment, defaultdict[CallKey, dict[str, TokenUse]](dict)
     answers = sum(setup.problems.test_sizes.values()) * experiment.evaluate.repeats
     ours = {pilot.name_for(model): name for name, model in experiment.all_models.items()}
-    for job, usage in pilot.usage.items():
-        name = ours.get(job.member, job.member)  # a model that was replaced keeps its name
-        done = pilot.answers[job.method]
-        if done and job.method in experiment.used_methods and name in experiment.all_models:
-            parts[job.part][name] = usage * (pilot.calls[job] / usage.calls * answers / done)
+    for key, usage in pilot.usage.items():
+        name = ours.get(key.member, key.member)  # a model that was replaced keeps its name
+        done = pilot.answers[key.method]
+        if done and key.method in experiment.used_methods and name in experiment.all_models:
+            parts[key.part][name] = usage * (pilot.calls[key] / usage.calls * answers / done)
     return parts

@@ -11,7 +11,7 @@ from replays.plan.dry_run import DryRun
 from replays.plan.forecast import Forecast, forecast
 from replays.plan.pilot import Pilot
 from replays.plan.sharing import shared_parts
-from replays.plan.usage import Job, Usage
+from replays.plan.usage import CallKey, TokenUse
 from replays.recording.setup import Setup
 from sat.core.places import LEARNING, Stage
 from sat.display import dollars
@@ -69,7 +69,7 @@ def priced(setups: Sequence[Setup], dry_runs: Sequence[DryRun], pilot: Pilot | N
     return [*lines, _sum("total", "", lines)]
 
 
-def _line(setup: Setup, part: Job, expected: Forecast, reused: int, *, is_shared: bool) -> Line:
+def _line(setup: Setup, part: CallKey, expected: Forecast, reused: int, *, is_shared: bool) -> Line:
     usage, bound = expected.usage, expected.most_calls
     most = math.inf if bound is None else max(bound, reused)
     calls = max(min(usage.calls, most), reused)
@@ -91,7 +91,7 @@ def _line(setup: Setup, part: Job, expected: Forecast, reused: int, *, is_shared
     )
 
 
-def _cost_usd(setup: Setup, part: Job, case: Mapping[str, Usage]) -> float | None:
+def _cost_usd(setup: Setup, part: CallKey, case: Mapping[str, TokenUse]) -> float | None:
     total, batchable = 0.0, _batchable_share(setup, part.stage)
     for name, usage in case.items():
         model = setup.experiment.all_models[name]
@@ -111,7 +111,7 @@ def _batchable_share(setup: Setup, stage: Stage) -> float:
     return tests / (tests + len(problems.train)) if stage == "opening" else 0
 
 
-def _at(price: Price, usage: Usage) -> float:
+def _at(price: Price, usage: TokenUse) -> float:
     """Priced as so many average calls, since a long prompt may have rates of its own."""
     one = usage * (1 / (usage.calls or 1))
     return usage.calls * cost_usd(

@@ -8,7 +8,7 @@ from statistics import fmean, variance
 import numpy as np
 
 from ledger.runs import Run
-from replays.plan.usage import Job, Usage, UsageModel, UsualTurn
+from replays.plan.usage import CallKey, TokenEstimator, TokenUse, UsualTurn
 from replays.recording.record import Recording, design_of
 from replays.recording.setup import Setup
 from sat.core import events
@@ -41,9 +41,9 @@ class Pilot:
         self.finished = run.head.type == "RunFinished" and self.setup.kind == "experiment"
         self.bank: Sequence[Strategy] = ()
         self.proposed: list[Strategy] = []
-        self.calls: Counter[Job] = Counter()
+        self.calls: Counter[CallKey] = Counter()
         self.answers: Counter[str] = Counter()  # by method
-        self.usage: dict[Job, Usage] = defaultdict(Usage)  # of the calls that reported it
+        self.usage: dict[CallKey, TokenUse] = defaultdict(TokenUse)  # where it was reported
         self._turns: dict[str, Counter[str]] = defaultdict(Counter)  # by member
         self._costs: dict[Split, dict[object, float]] = {"train": {}, "test": {}}  # by problem
         self._scores: dict[str, dict[object, list[bool]]] = defaultdict(lambda: defaultdict(list))
@@ -84,11 +84,11 @@ class Pilot:
         }
 
     @cached_property
-    def expected(self) -> dict[Job, Usage]:
+    def expected(self) -> dict[CallKey, TokenUse]:
         """What would have been estimated for this run, knowing its lead, bank and usual turns."""
         team = [member.name for member in self.setup.experiment.team]
         estimates = self.setup.program.estimate(self.bank or None)
-        model = UsageModel(self.setup, self.turns)
+        model = TokenEstimator(self.setup, self.turns)
         return model.expect(estimates, self._leads or team, self._bests or team)
 
     def is_sample_of(self, setup: Setup) -> bool:
@@ -107,10 +107,10 @@ class Pilot:
 
     def _count(self, reply: events.ReplyReceived) -> None:
         place, read, written = reply.place, reply.input_tokens, reply.output_tokens
-        self.calls[job := Job(reply.stage, place["method"], reply.member)] += 1
+        self.calls[key := CallKey(reply.stage, place["method"], reply.member)] += 1
         if read is None or written is None:
             return
-        usage = self.usage[job]
+        usage = self.usage[key]
         usage.calls += 1
         usage.input_tokens += read
         usage.cached_tokens += reply.cached_tokens or 0

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from ledger.sweeps import canonical
 from replays.plan.forecast import Forecast
-from replays.plan.usage import Job
+from replays.plan.usage import CallKey
 from replays.recording.record import design_of
 from replays.recording.setup import Setup
 from sat.core.fingerprints import twins
@@ -23,10 +23,10 @@ TOOLS_READ = ("team", "revision of tools.", "sandbox")  # members are told who h
 
 
 def shared_parts(
-    setups: Sequence[Setup], forecasts: Sequence[Mapping[Job, Forecast]]
-) -> set[tuple[int, Job]]:
+    setups: Sequence[Setup], forecasts: Sequence[Mapping[CallKey, Forecast]]
+) -> set[tuple[int, CallKey]]:
     """The parts, with the number of their cell, that another cell buys."""
-    alike: dict[str, list[tuple[int, Job]]] = defaultdict(list)
+    alike: dict[str, list[tuple[int, CallKey]]] = defaultdict(list)
     for cell, setup in enumerate(setups if len(setups) > 1 else ()):
         facts = design_of(setup).facts
         train, test = _content(setup.problems.train), _content(setup.problems.test())
@@ -41,7 +41,7 @@ def shared_parts(
     return {claim for claims in by_size for claim in claims[1:]}
 
 
-def _deciding(setup: Setup, facts: Mapping[str, Fact], part: Job) -> dict[str, object]:
+def _deciding(setup: Setup, facts: Mapping[str, Fact], part: CallKey) -> dict[str, object]:
     """The settings that the part's requests depend on."""
     experiment, method = setup.experiment, setup.methods.get(part.method)
     # Scores choose the lead, the bank and the best member, so they matter to whatever needs those.
@@ -61,7 +61,7 @@ def _deciding(setup: Setup, facts: Mapping[str, Fact], part: Job) -> dict[str, o
     }
 
 
-def _unread(setup: Setup, part: Job) -> Iterator[str]:
+def _unread(setup: Setup, part: CallKey) -> Iterator[str]:
     """Prefixes of the settings that change only how many calls the part makes, if anything."""
     method, learn = setup.methods.get(part.method), setup.experiment.learning
     yield from ("benchmarks", "evaluate.repeats")

@@ -21,19 +21,21 @@ CACHED = 0.5  # the share of a conversation's input that its earlier turns have 
 PROBLEMS_MEASURED = 200
 
 
-class Job(NamedTuple):
+class CallKey(NamedTuple):
+    """Names the calls of one model, in one stage of one method."""
+
     stage: Stage
     method: str
     member: str = ""
 
     @property
-    def part(self) -> "Job":
+    def part(self) -> "CallKey":
         """What is reused or shared as one: a member's openings, or a stage of a method."""
-        return self if self.stage == "opening" else Job(self.stage, self.method)
+        return self if self.stage == "opening" else CallKey(self.stage, self.method)
 
 
 @dataclass(slots=True)
-class Usage:
+class TokenUse:
     """Input includes what is read from and written to the cache, and output includes reasoning."""
 
     calls: float = 0
@@ -42,11 +44,11 @@ class Usage:
     cache_write_tokens: float = 0
     output_tokens: float = 0
 
-    def __add__(self, other: "Usage") -> "Usage":
-        return Usage(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+    def __add__(self, other: "TokenUse") -> "TokenUse":
+        return TokenUse(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
-    def __mul__(self, factor: float) -> "Usage":
-        return Usage(*(amount * factor for amount in astuple(self)))
+    def __mul__(self, factor: float) -> "TokenUse":
+        return TokenUse(*(amount * factor for amount in astuple(self)))
 
 
 class UsualTurn(NamedTuple):
@@ -65,7 +67,7 @@ class UsualTurn(NamedTuple):
         return cls(1 + tools, written, reply, tools * TOOL_RESULT_TOKENS)
 
 
-class UsageModel:
+class TokenEstimator:
     """Turns estimates of calls into tokens. `measured` holds the turns that a pilot has shown."""
 
     def __init__(self, setup: Setup, measured: Mapping[str, UsualTurn]) -> None:
@@ -80,18 +82,18 @@ class UsageModel:
 
     def expect(
         self, estimates: Iterable[CallEstimate], leads: Sequence[str], bests: Sequence[str]
-    ) -> dict[Job, Usage]:
+    ) -> dict[CallKey, TokenUse]:
         """Requests are spread evenly over the models that may get them."""
         roles = {Role.ANY_MEMBER: self._team, Role.LEAD: leads, Role.BEST_MEMBER: bests}
-        usage: dict[Job, Usage] = defaultdict(Usage)
+        usage: dict[CallKey, TokenUse] = defaultdict(TokenUse)
         for estimate in estimates:
             names = roles[estimate.who] if isinstance(estimate.who, Role) else [estimate.who]
             for name in names:
                 share = self._one_request(estimate, name) * (estimate.requests.likely / len(names))
-                usage[Job(estimate.stage, estimate.method, name)] += share
+                usage[CallKey(estimate.stage, estimate.method, name)] += share
         return dict(usage)
 
-    def _one_request(self, estimate: CallEstimate, name: str) -> Usage:
+    def _one_request(self, estimate: CallEstimate, name: str) -> TokenUse:
         model, turn = self._setup.experiment.all_models[name], self._turns[name]
         method = self._setup.methods.get(estimate.method)
         alone = not estimate.is_form and method and method.openings in ("none", "best")
@@ -99,14 +101,14 @@ class UsageModel:
         prompt = self._problem_tokens + estimate.quotes * fmean(self._turns[n].shown for n in heard)
         if estimate.is_form:
             tokens = min(prompt, model.context_tokens or prompt)
-            return Usage(1, tokens, output_tokens=turn.written / turn.calls)
+            return TokenUse(1, tokens, output_tokens=turn.written / turn.calls)
         # A member keeps the tool results of its earlier turns, and on average half of this one's.
         prompt += turn.results * (estimate.quotes / len(heard) + 0.5)
         tools = (tool for each in model.tools for tool in self._setup.tools[each])
         prompt += estimate_tokens(str(asdict(tool)) for tool in tools)
         tokens = turn.calls * min(prompt, model.context_tokens or prompt)
         cached = tokens * CACHED if estimate.quotes else 0
-        return Usage(turn.calls, tokens, cached, tokens - cached, turn.written)
+        return TokenUse(turn.calls, tokens, cached, tokens - cached, turn.written)
 
 
 def _tokens(problem: Problem) -> int:

@@ -37,7 +37,6 @@ CHANCES = [0, 0.95, 0.3, 0.95, 0, 0.95, 0.6, 0.95, 0, 0.95, 0.45, 0.8]
 STOPPING = {
     "": {},
     ", stop_when_ahead = 3": {"stop_when_ahead": 3},
-    ", skip_when_unanimous": {"skip_when_unanimous": True},
     ", both kinds of stopping": {"stop_when_ahead": 3, "skip_when_unanimous": True},
 }
 PROVIDERS = {model["model"]: model["provider"] for model in (*PRESET["team"], *PRESET["models"])}
@@ -132,15 +131,30 @@ class Bill:
         return lengths[-1] - marked, read, marked - read, output
 
 
+class BillAsBatched(Bill):
+    """For `learn.batch`, whose hundreds of waves are slow: direct calls are billed as batched.
+
+    Anthropic's are first given the cache breakpoints that they would have in a batch.
+    """
+
+    def __call__(self, provider, request, asked, text, batched):
+        if PROVIDERS[asked.model] == "anthropic":
+            request = {key: value for key, value in request.items() if key != "cache_control"}
+            for mark in filter(None, (mark for _, mark in blocks(request))):
+                mark["ttl"] = "1h"
+        batched = PROVIDERS[asked.model] != "openrouter"
+        return super().__call__(provider, request, asked, text, batched)
+
+
 def sent_by(model, *, batch, flex):
     if flex and model["provider"] == "openai":
         return {"flex": True}
     return {"batch": batch and model["provider"] != "openrouter"}
 
 
-def billed(problems, *, batch=False, flex=False, **settings):
+def billed(problems, *, batch=False, flex=False, bill=Bill, **settings):
     with TemporaryDirectory() as folder, Hosted() as hosted:
-        hosted.script, hosted.meter = script, Bill()
+        hosted.script, hosted.meter = script, bill()
         for table in "team", "models":
             settings[table] = [
                 model | {"base_url": f"{hosted.origin}/v1"} | sent_by(model, batch=batch, flex=flex)
@@ -155,11 +169,11 @@ def billed(problems, *, batch=False, flex=False, **settings):
         return hosted.meter
 
 
-def learning(selection, openings, *, batch=False, flex=False):
-    learn = PRESET["learn"] | {"benchmark": "sums", "selection": selection, "batch": batch}
+def learning(selection, openings, *, flex=False, bill=Bill):
+    learn = PRESET["learn"] | {"benchmark": "sums", "selection": selection}
     benchmarks = [{"name": "sums", "path": "sums.jsonl", "limit": 1}]
     evaluate = {"methods": [], "openings": openings}
-    return billed(16, batch=batch, flex=flex, learn=learn, benchmarks=benchmarks, evaluate=evaluate)
+    return billed(16, flex=flex, bill=bill, learn=learn, benchmarks=benchmarks, evaluate=evaluate)
 
 
 def testing(*, batch, flex=False, **evaluate):
@@ -190,7 +204,7 @@ if __name__ == "__main__":
     os.environ |= dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "OPENROUTER_API_KEY"], "x")
     exhaustive, fresh = learning("exhaustive", "fresh"), testing(batch=False, openings="fresh")
     lazy, flexed = learning("lazy", "shared"), learning("lazy", "shared", flex=True)
-    batched = learning("lazy", "shared", batch=True)
+    batched = learning("lazy", "shared", bill=BillAsBatched)
     ours = {"direct": (lazy, testing(batch=False))}
     for rule, evaluate in STOPPING.items():
         in_batches, by_flex = (testing(batch=True, flex=flex, **evaluate) for flex in (False, True))
@@ -199,7 +213,7 @@ if __name__ == "__main__":
             f"batch, learn.batch{rule}": (batched, in_batches),
             f"flex{rule}": (flexed, by_flex),
         }
-    print(f"Waves: {batched.waves} with learn.batch, {ours['batch'][1].waves} for the test set.")
+    print(f"The test set took {ours['batch'][1].waves} waves.")
     designs = {SEEDS: "Three seeds", 1: "One learning and three repeats of the test set"}
     for learnings, extra in product(designs, [(), ("reasoning",)]):
         literal = total(exhaustive, fresh, "no cache", *extra, learnings=learnings)
@@ -209,6 +223,6 @@ if __name__ == "__main__":
             columns = *HIT_RATES, 1, "perfect cache", "output"
             costs = [total(*bills, each, *extra, learnings=learnings) for each in columns]
             print(f"  {name}:", *(f"${usd:,.0f} ({literal / usd:.2f}×)" for usd in costs))
-    for name in "batch, learn.batch", "batch, learn.batch, both kinds of stopping":
+    for name in "batch", "flex, both kinds of stopping":
         print(f"Three seeds with {name} and no reasoning, by the product's own ledger:")
         print_parts(*ours[name])
