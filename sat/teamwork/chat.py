@@ -40,8 +40,12 @@ class Chat:
         self.shared_chars = sum(len(message.text) for message in told)
 
     def hear(self, *pieces: Value) -> None:
-        """Add a paragraph to the next message that the agent is sent."""
-        if parts := join(pieces):
+        """Add a paragraph to the next message that the agent is sent.
+
+        The task's `statement` brings with it the problem's pictures and earlier turns.
+        """
+        task = self.task
+        if parts := join(task.whole_problem if p is task.statement else p for p in pieces):
             self.unread += (BREAK, *parts) if self.unread else parts
 
     def recall(self, prompt: Parts, reply: Turn) -> None:

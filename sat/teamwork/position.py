@@ -46,7 +46,7 @@ class Position:
             self.place["repeat"] = repeat
         self.stage: Stage = "learning" if split == "train" else "deployment"
         self.within_method: tuple[str, ...] = ()
-        self._shown = _as_one_message(problem, self.statement, team.prompts)
+        self.whole_problem = _as_one_message(problem, self.statement, team.prompts)
         self._draws = root if team.switches.draws_by == "path" else problem.asked
         self._taken: set[str] = set()
 
@@ -104,7 +104,7 @@ class Position:
         """A template, filled in. `$problem` is all that was asked, with any pictures."""
         if self.problem.is_open and f"{name}_open" in self.team.prompts:
             name = f"{name}_open"
-        usual: dict[str, Value] = {"problem": self._shown, "answer_format": self.answer_format}
+        usual: dict[str, Value] = {"problem": self.whole_problem, "answer_format": self.answer_format}
         return self.team.prompts(name, **usual | values)
 
     def shuffled(self, label: str, items: Iterable[T]) -> list[T]:
