@@ -67,7 +67,7 @@ def packed(header, body=b""):
     [
         (lambda whole: whole[: len(whole) // 2], 1, "damaged or incomplete"),
         (lambda _: b"PK\x03\x04", 2, "is not a bundle"),
-        (lambda _: packed({"sat_bundle": 3}), 2, "Upgrade"),
+        (lambda _: packed({"sat_bundle": 4}), 2, "Upgrade"),
         (lambda _: packed({"bytes": 21 * 10**9}), 2, "20 GB"),
         (lambda _: packed({"bytes": 10}, b'"a"\n' * 10**6), 1, "more than its header says"),
         (lambda _: packed({}, b"0" * 70 * 2**20), 1, "too long"),

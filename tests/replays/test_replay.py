@@ -35,7 +35,7 @@ def test_replay_needs_no_other_file_and_no_key_and_writes_nothing(lab, monkeypat
         "update texts set text = text || '!' where id = :text",
         "update texts set text = cast(x'ff' as text) where id = :text",
         "update events set payload = replace(payload, 'opening', 'judging') where seq = :seq",
-        "update events set version = 3 where seq = :seq",
+        "update events set version = 4 where seq = :seq",
         "update events set outcome = 0 where seq = :seq",
     ],
 )

@@ -59,8 +59,8 @@ def test_quick_problems_do_not_flatter_a_run_that_is_going(lab, held):
     assert sorted(counted) == sorted(order[:4])
     assert (figure["n"], figure["pending"]) == (4, 8)
     assert (status, failures) == (["running"], [])
-    assert "still going" in said
-    assert "Resume" not in said
+    assert "still running" in said
+    assert "resume" not in said
 
 
 @pytest.mark.parametrize(

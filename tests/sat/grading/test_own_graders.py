@@ -102,7 +102,7 @@ def grade(problem, reply):
         ("1 / 0", "raised ZeroDivisionError at line 5"),
         ("time.sleep(600)", "longer than its timeout_s"),
         ("os.kill(os.getpid(), signal.SIGTERM)", "ended by signal 15"),
-        ("return 7", "not a boolean or a score"),
+        ("return 7", "must return a boolean or a score"),
     ],
 )
 def test_a_grader_in_trouble_leaves_steps_pending_until_it_is_mended(lab, trouble, message):
