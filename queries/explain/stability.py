@@ -60,7 +60,7 @@ class Prospect:
     low: float
     high: float
     chance_in_bank: float
-    all_fit: bool  # whether the bank has room for every eligible strategy
+    all_fit: bool = False  # whether the bank has room for every eligible strategy
     test_accuracy: float | None = None
     test_benchmarks: str | None = None
 
@@ -152,7 +152,12 @@ def _assessed(reader: Reader, *, with_bank: bool = False) -> Record:
     key = repr(([file.read_bytes() for file in CODE], contenders, bank, with_bank))
     found = remembered(key, partial(assess, contenders, bank, with_bank))
     tested = {row["strategy"]: row for row in reader.rows(TEST_ACCURACIES)}
-    prospects = [Prospect(**each | tested.get(each["strategy"], {})) for each in found["prospects"]]
+    prospects = [
+        Prospect(
+            **each | {"all_fit": len(bank) == len(contenders)} | tested.get(each["strategy"], {})
+        )
+        for each in found["prospects"]
+    ]
     return dict(found, prospects=prospects)
 
 
@@ -180,10 +185,9 @@ def assess(contenders: Sequence[Contender], bank: Sequence[str], with_bank: bool
             posterior.chance_in_bank(len(bank)),
         ]
     )
-    all_fit = len(bank) == len(names)
     ranks = {name: rank for rank, name in enumerate(bank, 1)}
     prospects = [
-        Prospect(c.name, ranks.get(c.name), fmean(c.solved.values()), len(c.solved), *row, all_fit)
+        Prospect(c.name, ranks.get(c.name), fmean(c.solved.values()), len(c.solved), *row)
         for c, row in zip(ordered, figures.T.tolist(), strict=True)
     ]
     prospects.sort(key=lambda each: (each.rank or len(names), -each.chance_in_bank))
