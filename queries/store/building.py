@@ -41,9 +41,10 @@ class RunViews:
 
         first = run.at(1)
         sweep, settings = (literal(x) if x else "null" for x in (notes.sweep, notes.settings))
-        self._db = db.cursor().execute(
+        self._db = db.cursor()
+        hide_progress_bar(self._db)
+        self._db.execute(
             f"""create schema {self.schema}; use memory.{self.schema};
-                set enable_progress_bar = false;
                 create view head as select
                     {head.seq} as seq, {literal(head.hash.hex())} as digest, {running} as running,
                     {literal(first.payload if first else "{}")} as start,
@@ -100,6 +101,12 @@ class RunViews:
     def _read(self, file: Path) -> str:
         self.files.add(file)
         return f"select * from read_parquet({literal(file)}, hive_partitioning = false)"
+
+
+def hide_progress_bar(db: duckdb.DuckDBPyConnection) -> None:
+    """In Jupyter without ipywidgets the bar is off, and DuckDB refuses even to turn it off."""
+    if db.execute("select current_setting('enable_progress_bar')").fetchall() == [(True,)]:
+        db.execute("set enable_progress_bar = false")
 
 
 def _from_stored(view: View) -> str:

@@ -15,7 +15,7 @@ from ledger.errors import BadInput, suggest
 from ledger.files import SIGNATURE, refuse_unsigned, replacing
 from ledger.runs import Run
 from ledger.store import FilePath, Ledger
-from queries.store.building import RunViews
+from queries.store.building import RunViews, hide_progress_bar
 from queries.store.cache import cache_root
 from queries.store.catalog import mentioned_in, needs_texts, public_views, sources_of, views
 from queries.store.staging import literal
@@ -51,7 +51,7 @@ class Reader:
                 "threads": min(os.cpu_count() or 1, THREADS),
             }
         )
-        self.db.execute("set enable_progress_bar = false")
+        hide_progress_bar(self.db)
         self._notes, self._keep_s = ledger.notes(), keep_s
         self._views: dict[int, RunViews] = {}
         self._own = [(run.name, self._views_of(run)) for run in runs]
