@@ -56,7 +56,7 @@ class BatchQueue(Source):
         self._horizon: float | None = None  # the first problem, in their order, that is put off
 
     async def make(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
-        if not isinstance(effect, Ask) or ("split" in effect.place and not self._with_learning):
+        if not isinstance(effect, Ask):
             return None
         if cause := self.given_up.get(path):
             self.hindrances.setdefault(cause, path)
@@ -65,7 +65,8 @@ class BatchQueue(Source):
         claim = effect.fingerprint + addresses[effect.model.name] if addresses else path
         if claim not in self._wave.claims:  # if another run has queued it, that reply is borrowed
             service = self.services.get(effect.model.name)
-            if service is None or not service.model.batch:
+            is_direct_learning = "split" in effect.place and not self._with_learning
+            if service is None or not service.model.batch or is_direct_learning:
                 return None
             if self._enqueue(path, effect, service):
                 self._wave.claims.add(claim)

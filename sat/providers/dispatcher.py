@@ -64,7 +64,6 @@ class Dispatcher:
         spent_usd: float,
         notify: Callable[[str], None],
         policy: RetryPolicy = _RETRY_POLICY,
-        on_demand: bool = False,
     ) -> None:
         self.stopped: str | None = None
         self._retries, self._policy, self._notify = retries, policy, notify
@@ -88,8 +87,6 @@ class Dispatcher:
             )
         lanes = [route.lane for route in self._routes.values()]
         self._slots = Slots(lanes, concurrency, self.budget, self.out_of_budget, self.stagger_s)
-        if on_demand:
-            self._slots = Slots(lanes, concurrency, self.budget, lambda: None, 0)
 
     async def __aenter__(self) -> Self:
         return self

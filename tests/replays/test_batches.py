@@ -406,9 +406,10 @@ def test_a_sweeps_cells_share_their_waves_and_buy_no_reply_twice(lab, hosted, fl
     assert (len(hosted.served), set(hosted.served.values()), len(hosted.jobs)) == (6, {1}, 3)
 
 
-def test_a_sweep_over_batch_buys_each_reply_once(lab, hosted):
+@pytest.mark.parametrize("values", [[True, False], [False, True]])
+def test_a_sweep_over_batch_buys_each_reply_once(lab, hosted, values):
     alone(lab, hosted, "openai")
-    lab.configure(sweep={"team.a.batch": [True, False]})
+    lab.configure(sweep={"team.a.batch": values})
 
     lab.run()
 
