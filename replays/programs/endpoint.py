@@ -29,6 +29,7 @@ from sat.teamwork.task import Task
 
 # A failure is held back this long, so that requests sent together join the same batch.
 GATHERING_S = 0.2
+_TOKEN_COUNTS = [name for name in Reply._fields if name.endswith("_tokens")]
 
 
 class ProgramEndpoint(OpenAIServer):
@@ -55,7 +56,10 @@ class ProgramEndpoint(OpenAIServer):
             raise Rejection(message, status=401, code="invalid_api_key")
 
     async def read_body(self, request: web.Request) -> Json:
-        body: Json = _scrubbed(await super().read_body(request))
+        """One search of the whole body spares most requests a walk through their strings."""
+        body, text = await super().read_body(request), (await request.read()).decode()
+        if scrub.finds_key_in(text) or "\\u0000" in text:
+            body = _scrubbed(body)
         return body
 
     def stored_items(self) -> StoredItems:
@@ -115,7 +119,7 @@ class ProgramEndpoint(OpenAIServer):
             event.finish,
             further[0] if further else "",
             tool_calls=[part for part in parts if isinstance(part, ToolCall)],
-            **{name: value for name, value in event if name.endswith("_tokens")},
+            **{name: getattr(event, name) for name in _TOKEN_COUNTS},
         )
         stamp = Stamp(f"{call.id_prefix}{event.inputs}", event.at)
         if not call.body.stream:

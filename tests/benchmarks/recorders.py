@@ -23,9 +23,10 @@ import contextlib, os, sys, httpx
 def cassette(number):
     if "VCR" not in os.environ:
         return contextlib.nullcontext()
-    import vcr  # at its quickest: small cassettes, in JSON
-    options = dict(serializer="json", match_on=["method", "uri", "raw_body"])
-    return vcr.use_cassette(f"cassettes/{{number}}.json", record_mode=os.environ["VCR"], **options)
+    import vcr
+    serializer, mode = os.environ["VCR"].split()
+    options = dict(serializer=serializer, record_mode=mode, match_on=["method", "uri", "raw_body"])
+    return vcr.use_cassette(f"cassettes/{{number}}.{{serializer}}", **options)
 
 headers = {{"authorization": "Bearer " + os.environ.get("OPENAI_API_KEY", "none")}}
 with httpx.Client(base_url=os.environ["OPENAI_BASE_URL"], headers=headers, timeout=600) as client:
@@ -56,8 +57,11 @@ def cpu_s(folder, url, peers, dialogues):
         ("Timefork", "init"): [*timefork, "init"],
         ("Timefork", "record"): [*timefork, "record", "--", *program],
         ("Timefork", "replay"): [*timefork, "replay", "last", "--on-diverge=block", "--", *program],
-        ("vcrpy", "record"): ["env", "VCR=once", *program],
-        ("vcrpy", "replay"): ["env", "VCR=none", *program],
+        # A cassette for each dialogue keeps vcrpy's search short. YAML is its default.
+        ("vcrpy, YAML", "record"): ["env", "VCR=yaml once", *program],
+        ("vcrpy, YAML", "replay"): ["env", "VCR=yaml none", *program],
+        ("vcrpy, JSON", "record"): ["env", "VCR=json once", *program],
+        ("vcrpy, JSON", "replay"): ["env", "VCR=json none", *program],
     }
     found = {}
     for (name, mode), command in commands.items():
@@ -90,7 +94,7 @@ def main():
     print(f"The program alone takes {alone:.2f} ms of CPU for each of {calls:,} calls. Added:")
     for name, mode in rounds[0]:
         added = sorted(each[name, mode] - alone for each in rounds)
-        print(f"{name:9}{mode:7}{median(added):6.2f} ms ({added[0]:.2f} to {added[-1]:.2f})")
+        print(f"{name:13}{mode:7}{median(added):6.2f} ms ({added[0]:.2f} to {added[-1]:.2f})")
 
 
 if __name__ == "__main__":
