@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from ledger.errors import BadInput, suggest
 from queries.analysis import statistics
 from queries.analysis.results import Results
+from queries.analysis.seeds import Key
 from queries.store.reader import Reader, Record
-from sat.core.sameness import ProblemKey
 
 Part = tuple[str, str | None]  # a benchmark, and a value of the column
 
@@ -31,7 +31,7 @@ def breakdown(found: Sequence[Results], column: str) -> Iterator[Record]:
                     )
 
 
-def _parts(reader: Reader, runs: list[str], column: str) -> dict[str, dict[Part, list[ProblemKey]]]:
+def _parts(reader: Reader, runs: list[str], column: str) -> dict[str, dict[Part, list[Key]]]:
     """Each run's test problems by their value, in the order of the values."""
     rows = reader.rows(
         """select run, benchmark, problem, nullif("row" ->> $pointer, '') as value
@@ -51,7 +51,7 @@ def _parts(reader: Reader, runs: list[str], column: str) -> dict[str, dict[Part,
             raise BadInput(
                 f"--by: the problems have no column {column!r}. {suggest(column, names)}"
             )
-    parts: dict[str, dict[Part, list[ProblemKey]]] = defaultdict(lambda: defaultdict(list))
+    parts: dict[str, dict[Part, list[Key]]] = defaultdict(lambda: defaultdict(list))
     for row in rows:
         parts[row["run"]][row["benchmark"], row["value"]].append((row["benchmark"], row["problem"]))
     return parts

@@ -57,9 +57,10 @@ def not_pooled(variants: Sequence[Variant]) -> Iterator[Caveat]:
 
 
 def left_out(reader: Reader, variants: Sequence[Variant]) -> Iterator[Caveat]:
-    counts = {r["run"]: r["left_out"] for r in reader.rows("select run, left_out from run_started")}
-    for variant in variants:
-        for benchmark, n in (counts[variant.runs[0]] or {}).items():
+    for variant in {each.name: each for each in variants}.values():
+        for benchmark, n in (
+            start_of(reader.ledger.run(variant.runs[0])).get("left_out", {}).items()
+        ):
             if n:
                 rows = counted(n, "row was", "rows were")
                 text = f"In {benchmark}, {rows} left out of the problem file as unusable."
@@ -160,14 +161,14 @@ def _about_answers(found: Sequence[Results]) -> Iterator[str]:
                where pending > 0 and run in $names order by running, run""",
             names=names,
         )
-        state = "still running" if late[0]["running"] else "stopped: run it again to resume"
+        state = "still going" if late[0]["running"] else "stopped. Resume it to finish them"
         more = f" {counted(len(late), 'run')} in all have pending answers." if late[1:] else ""
         yield (
             f"Pending, and left out: {waiting}. Easy problems finish first, so a figure covers "
             f"only the start of the seeded order. Run {late[0]['run']!r} is {state}.{more}"
         )
     if faulted := listed("faulted"):
-        yield f"Skipped within that, for a provider's fault: {faulted}."
+        yield f"Of those, passed over because of a provider's fault: {faulted}."
 
 
 def _about_replies(reader: Reader) -> Iterator[Caveat]:
@@ -180,8 +181,4 @@ def _about_replies(reader: Reader) -> Iterator[Caveat]:
 
 
 def _served(reader: Reader) -> list[Record]:
-    return reader.rows(
-        """select run, member, model, served_by, sum(calls) as calls
-           from usage left join members using (run, member)
-           where served_by is not null group by all order by all"""
-    )
+    return reader.rows("select * from served order by all")

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from queries.analysis import statistics
-from queries.analysis.seeds import Sample, Scores, Variant, gains
+from queries.analysis.seeds import Key, Sample, Scores, Variant, gains
 from queries.store.reader import Record
-from sat.core.sameness import Design, ProblemKey
+
+if TYPE_CHECKING:
+    from sat.core.sameness import Design
 
 SAME_TEST = ("first_method", "second_method", "first_accuracy", "second_accuracy", "low", "p")
 CHANGE_COLUMNS = (
@@ -34,7 +36,7 @@ class Paired(NamedTuple):
 
     first: Sample
     second: Sample
-    partners: dict[ProblemKey, ProblemKey]
+    partners: dict[Key, Key]
 
 
 class Comparisons:
@@ -91,9 +93,9 @@ class Comparisons:
             row |= self._example(our_answers[key], their_answers[partner])
             yield row | {"second_benchmark": partner[0], "second_problem": partner[1]}
 
-    def design(self, variant: Variant) -> Design:
+    def design(self, variant: Variant) -> "Design":
         if (run := variant.runs[0]) not in self._designs:
-            self._designs[run] = Design.of(self._reader.ledger.run(run))
+            self._designs[run] = self.scores.design(run)
         return self._designs[run]
 
     def _paired(self, first: Side, second: Side) -> Paired:
@@ -136,7 +138,7 @@ class Comparisons:
         values = {name: [row[column] for row in rows] for name, column in columns.items()}
         return {name: sum(v) if v and None not in v else None for name, v in values.items()}
 
-    def _answers(self, side: Side, keys: Sequence[ProblemKey]) -> dict[ProblemKey, list[Record]]:
+    def _answers(self, side: Side, keys: Sequence[Key]) -> dict[Key, list[Record]]:
         answers = defaultdict(list)
         for row in self._reader.rows(
             """select run, benchmark, problem, repeat, answer, correct
@@ -165,7 +167,7 @@ class Comparisons:
         return {"repeat": b["repeat"], "first_cell": a["run"], "second_cell": b["run"]}
 
 
-def pair_problems(first: Design, second: Design) -> dict[ProblemKey, ProblemKey]:
+def pair_problems(first: "Design", second: "Design") -> dict[Key, Key]:
     """Test problems that ask the same. Where several do, benchmark and id decide among them."""
     ours, theirs = (
         {key: facts.asked for key, facts in design.problems.items() if facts.split == "test"}

@@ -23,7 +23,6 @@ from queries.analysis.results import average_of
 from queries.analysis.seeds import Scores, Variant, shown_value, variants
 from queries.store.reader import Reader, Record, reader_of
 from queries.tables import Best, Format, Table
-from sat.core.sameness import Design
 from sat.core.settings import Decides
 from sat.display import dollars
 from sat.runs import Marks, edit_notices
@@ -197,7 +196,7 @@ def _configuration(comparisons: Comparisons, first: Variant, second: Variant) ->
     if first.runs == second.runs:
         return
     pooled = len(first.runs) > 1 or len(second.runs) > 1
-    changes = _changes(comparisons.design(first), comparisons.design(second))
+    changes = _changes(comparisons, first, second)
     rows = [row for row in changes if not (pooled and row[0] in SEEDS)]
     header = ["setting", first.name, second.name]
     yield Table(header, rows, "Settings that differ", [] if rows else ["None."])
@@ -205,7 +204,8 @@ def _configuration(comparisons: Comparisons, first: Variant, second: Variant) ->
         yield from _banks(comparisons.scores.reader, first.runs[0], second.runs[0])
 
 
-def _changes(first: Design, second: Design) -> Iterator[tuple[str, str, str]]:
+def _changes(comparisons: Comparisons, a: Variant, b: Variant) -> Iterator[tuple[str, str, str]]:
+    first, second = comparisons.design(a), comparisons.design(b)
     problems = first.problem_differences(second)
     settings = first.setting_differences(second, list(Decides))
     for key, _, old, new in (*settings, *islice(problems, MOST_PROBLEMS_NAMED)):

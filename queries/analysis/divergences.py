@@ -74,10 +74,10 @@ def _shown(row: Record) -> Record:
     brief = (a and shorten(shortened(a), EXCERPT // 2, placeholder=" …") for a in answers)
     ends = map(verdict, brief, (row[f"{side}_correct"] for side in sides))
     conversation = " · ".join(filter(None, (row["problem"], row["method"], row["strategy"])))
+    turn = f"turn {row['turn']} of {row['turns']}{', edited' if row['edited'] else ''}"
     return {
         "conversation": conversation,
-        "diverged at": f"turn {row['turn']} of {row['turns']}{', edited' if row['edited'] else ''}\n"
-        f"{row['path']}",
+        "diverged at": f"{turn}\n{row['path']}",
         "first, then second": "\n".join(excerpts),
         "ended": " → ".join(dict.fromkeys(ends)),
     }

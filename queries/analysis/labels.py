@@ -46,7 +46,7 @@ def chosen_keys(reader: Reader, file: "LabelFile") -> list[Key]:
 
 
 def talks(reader: Reader, file: "LabelFile") -> Iterator["Talk"]:
-    """A few at a time, since each may be long."""
+    """The chosen conversations. They are read a few at a time, since each may be long."""
     from sat.labelling import Spoken, Talk
 
     keys, text = iter(chosen_keys(reader, file)), reader.runs[0].text
@@ -74,15 +74,35 @@ def talks(reader: Reader, file: "LabelFile") -> Iterator["Talk"]:
             )
 
 
+def labelled(reader: Reader) -> list[Record]:
+    """The `labels` view, with the `group` of each row's problem."""
+    from sat.core.sameness import Design
+
+    rows = reader.rows("select * from labels order by labelling, method, strategy")
+    sources = filter(None, map(reader.ledger.find, {row["run"] for row in rows}))
+    groups = {
+        (run.name, *key): facts.group
+        for run in sources
+        for key, facts in Design.of(run).problems.items()
+    }
+    return [
+        row | {"group": groups.get((row["run"], row["benchmark"], row["problem"]))} for row in rows
+    ]
+
+
 def counts(rows: Sequence[Record], labels: Sequence[str]) -> Iterator[Record]:
     """Each label's share of the conversations that got one, then those that got none."""
-    tally = Counter(row["label"] for row in rows if row["label"] is not None)
+    related: dict[object, list[str]] = {}
+    for number, row in enumerate(rows):
+        if row["label"] is not None:
+            unit = number if row.get("group") is None else (row["benchmark"], row["group"])
+            related.setdefault(unit, []).append(row["label"])
     for label in labels:
-        n = tally[label]
-        share = rate([{(1, 1): n, (0, 1): tally.total() - n}]) if tally else [None] * 3
-        yield {"label": label, "conversations": n} | dict(
-            zip(("share", "low", "high"), share, strict=True)
+        stratum = Counter((each.count(label) / len(each), len(each)) for each in related.values())
+        share = dict(
+            zip(("share", "low", "high"), rate([stratum]) if related else [None] * 3, strict=True)
         )
+        yield {"label": label, "conversations": sum(r["label"] == label for r in rows)} | share
     for why, n in Counter(row["unlabelled_reason"] for row in rows).items():
         if why:
             yield {"label": None, "conversations": n, "unlabelled_reason": why}
@@ -93,7 +113,7 @@ def label_tables(
 ) -> list[Table]:
     """What the reader's one run, a labelling, found; and how far `own` labels agree."""
     [labelling] = reader.column("select labelling from run_started")
-    rows, labels = reader.rows("select * from labels"), labelling["labels"]
+    rows, labels = labelled(reader), labelling["labels"]
     found = list(counts(rows, labels))
     pairs = [(own[_key(r)], r["label"]) for r in rows if own and r["label"] and _key(r) in own]
     if format.is_data:
@@ -141,7 +161,9 @@ def _agreement_table(pairs: Sequence[tuple[str, str]], labels: Sequence[str], ow
         compared = counted(len(pairs), "conversation")
         notes.append(f"Agreement {found['agreement']:.0%} on {compared}; Cohen's kappa {kappa}.")
     if own > len(pairs):
-        notes.append(f"Of yours, left out because the reader gave none: {own - len(pairs):,}.")
+        notes.append(
+            f"Your labels that are left out because the reader gave none: {own - len(pairs):,}."
+        )
     columns = ["yours", *(f"reader: {label}" for label in labels)]
     return Table(columns, rows, "Against your labels", notes)
 
@@ -165,7 +187,9 @@ def read_own_labels(reader: Reader, file: Path, labels: Sequence[str]) -> dict[K
         if not (label := cells.get("label")):
             continue
         if label not in known:
-            raise BadInput(f"{line.where}: {label!r} is no label. {suggest(label, labels)}")
+            raise BadInput(
+                f"{line.where}: {label!r} is not one of the labels. {suggest(label, labels)}"
+            )
         rows = by_problem.get(cells.get("problem", ""), [])
         keys = [_key(r) for r in rows if all(_plain(r[k]) == cells[k] for k in KEYS if k in cells)]
         if len(keys) != 1:
@@ -181,5 +205,5 @@ def read_own_labels(reader: Reader, file: Path, labels: Sequence[str]) -> dict[K
 
 
 def _plain(cell: object) -> str:
-    """Without a spreadsheet's capitals, or the mark that keeps it from reading a formula."""
+    """A spreadsheet may change a cell's letter case, or put an apostrophe before it."""
     return "" if cell is None else str(cell).strip().removeprefix("'").casefold()

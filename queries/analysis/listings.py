@@ -16,11 +16,12 @@ from sat.display import counted, dollars
 from sat.runs import Marks, is_finished, readable, start_of
 from sat.totals import Totals
 
-_COUNTED: dict[tuple[Path, int], tuple[int, str, str]] = {}  # as far as an event, and its digest
+# By ledger and run: the last event counted, its digest, and the totals up to it.
+_COUNTED: dict[tuple[Path, int], tuple[int, str, str]] = {}
 
 
 def summaries(ledger: Ledger, *, hidden: bool = False) -> list[dict[str, Any]]:
-    """Much as the `runs` view, but straight from the ledger, so it is quick for any number."""
+    """Like the `runs` view, but read straight from the ledger, so it is quick for many runs."""
     if not ledger.runs():
         ledger.run()  # says so if there are none
     notes, runs = ledger.notes(), ledger.runs() if hidden else ledger.listed()
@@ -68,7 +69,7 @@ def summary(ledger: Ledger, run: Run, notes: Notes) -> dict[str, Any]:
 
 
 def _totals(ledger: Ledger, run: Run, notes: Notes) -> Totals:
-    """A writer stores them only as it leaves, and a viewer asks every moment until then."""
+    """A run stores its totals only when it stops, so the viewer remembers those it has counted."""
     seq, digest, known = _COUNTED.get((ledger.file, run.id), (0, "", None))
     totals = Totals.of(run, known if run.holds(seq, digest) else notes.totals)
     _COUNTED[ledger.file, run.id] = totals.seq, run.digest, orjson.dumps(totals).decode()

@@ -10,15 +10,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ledger.sweeps import SEEDS, canonical, cell_name, spelled
 from queries.analysis.statistics import Stratum
 from queries.store.reader import Reader
-from sat.core.sameness import Design, Difference, ProblemKey
+
+if TYPE_CHECKING:
+    from sat.core.sameness import Design, Difference
 
 EQUAL_VOTE = "equal_cost:"  # before a method's name, it names the vote that costs as much
-Scored = dict[ProblemKey, float]
+Key = tuple[str, str]  # a benchmark, and the id of one of its problems
+Scored = dict[Key, float]
 
 
 class Variant(NamedTuple):
@@ -32,7 +35,7 @@ class Variant(NamedTuple):
     runs: tuple[str, ...]
     settings: dict[str, Any]
     unlike: str | None = None
-    differences: Sequence[Difference] = ()
+    differences: Sequence["Difference"] = ()
 
 
 class Sample(NamedTuple):
@@ -40,7 +43,7 @@ class Sample(NamedTuple):
 
     scores: Scored
     repeats: int
-    groups: Mapping[ProblemKey, str]
+    groups: Mapping[Key, str]
 
     def strata(self) -> dict[str, Stratum]:
         """By benchmark, for those that have a score."""
@@ -89,22 +92,25 @@ class Scores:
         first = runs[0]
         return pool([by_run[r] for r in runs], self.setups[first]["repeats"], self._groups[first])
 
+    def design(self, run: str) -> "Design":
+        from sat.core.sameness import Design  # slow to import, and one run's results never need it
+
+        return Design.of(self.reader.ledger.run(run))
+
     def seeds(self, run: str) -> tuple[int, int]:
         experiment = json.loads(self.setups[run]["experiment"])
         learning = (experiment.get("learn") or {}).get("seed")
         return experiment["seed"], experiment["seed"] if learning is None else learning
 
     @cached_property
-    def _groups(self) -> dict[str, dict[ProblemKey, str]]:
-        groups: dict[str, dict[ProblemKey, str]] = defaultdict(dict)
-        for row in self.reader.rows(
-            """select run, benchmark, id, "group" from problem_added where "group" is not null"""
-        ):
-            groups[row["run"]][row["benchmark"], row["id"]] = row["group"]
+    def _groups(self) -> dict[str, dict[Key, str]]:
+        groups: dict[str, dict[Key, str]] = defaultdict(dict)
+        for row in self.reader.rows("select * from problem_groups"):
+            groups[row["run"]][row["benchmark"], row["problem"]] = row["group"]
         return groups
 
 
-def pool(runs: Sequence[Scored], repeats: int, groups: Mapping[ProblemKey, str]) -> Sample:
+def pool(runs: Sequence[Scored], repeats: int, groups: Mapping[Key, str]) -> Sample:
     """Seeds that gave the very same scores count once towards the size of the sample."""
     if len(runs) == 1:
         return Sample(runs[0], repeats, groups)
@@ -132,15 +138,20 @@ def shown_value(setting: Any) -> str:
 class _Alike:
     """Runs that may be pooled, with the first one's design and the swept settings of them all."""
 
-    design: Design
+    design: "Design"
     swept: dict[str, Any]
     runs: list[str] = field(default_factory=list)
+
+    @property
+    def grader_revisions(self) -> dict[str, Any]:
+        facts = self.design.facts
+        return {key: facts[key].value for key in facts if key.startswith("revision of graders.")}
 
     def is_swept_apart(self, other: "_Alike") -> bool:
         both = self.swept.keys() & other.swept.keys()
         return any(canonical(self.swept[key]) != canonical(other.swept[key]) for key in both)
 
-    def differences(self, other: "_Alike") -> list[Difference]:
+    def differences(self, other: "_Alike") -> list["Difference"]:
         return [each for each in self.design.differences(other.design) if each.key not in SEEDS]
 
 
@@ -148,40 +159,51 @@ def variants(scores: Scores, runs: Sequence[str]) -> list[Variant]:
     """The runs, with those that differ only in seed put together."""
     if len(runs) == 1:
         return [Variant(runs[0], tuple(runs), {})]
-    notes = scores.reader.ledger.notes()
-    by_name = {run.name: run for run in scores.reader.runs}
+    by_id = scores.reader.ledger.notes()
+    notes = {run.name: by_id[run.id] for run in scores.reader.runs}
     sets: list[_Alike] = []
     for name in runs:
-        settings = json.loads(notes[by_name[name].id].settings or "{}")
-        new = _Alike(Design.of(by_name[name]), {k: settings[k] for k in settings if k not in SEEDS})
+        settings = json.loads(notes[name].settings or "{}")
+        new = _Alike(scores.design(name), {k: settings[k] for k in settings if k not in SEEDS})
         home = next((s for s in sets if not (s.is_swept_apart(new) or s.differences(new))), new)
         if home is new:
             sets.append(new)
         home.swept |= new.swept
         home.runs.append(name)
 
-    found, swept = [], []
+    found, homes = [], []
     for number, alike in enumerate(sets):
         reason = _why_not_pooled(scores, alike, sets[:number])
         is_seeded = len(set(map(scores.seeds, alike.runs))) > 1
         for kept in [_without_copies(scores, alike.runs)] if is_seeded else zip(alike.runs):
             name = "+".join(kept)
             found.append(Variant(name, tuple(kept), {"run": name}, *reason))
-            swept.append(alike.swept)
-    sweep, *others = {notes[by_name[run].id].sweep for variant in found for run in variant.runs}
-    if others or not sweep or len(set(map(canonical, swept))) < len(found):
-        return found
-    keys = dict.fromkeys(key for each in swept for key in each)
-    varied = [key for key in keys if len({canonical(each.get(key)) for each in swept}) > 1]
-    return [
-        variant._replace(name=cell_name(sweep, each), settings={k: each.get(k) for k in varied})
-        for variant, each in zip(found, swept, strict=True)
-    ]
+            homes.append(alike)
+    swept = [alike.swept for alike in homes]
+    sweep, *others = {notes[run].sweep for variant in found for run in variant.runs}
+    if sweep and not others and len(set(map(canonical, swept))) == len(found):
+        found = [
+            variant._replace(name=cell_name(sweep, whole), settings=varied)
+            for variant, whole, varied in zip(found, swept, _varied(swept), strict=True)
+        ]
+    if not any(key.startswith("graders") for key in found[0].settings):
+        # Figures from two revisions of a grader cannot be compared, so each names its own.
+        revisions = _varied([alike.grader_revisions for alike in homes])
+        for variant, its_own in zip(found, revisions, strict=True):
+            variant.settings.update(its_own)
+    return found
+
+
+def _varied(settings: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Each of these, with only the keys in which they do not all agree."""
+    keys = dict.fromkeys(key for each in settings for key in each)
+    varied = [key for key in keys if len({canonical(each.get(key)) for each in settings}) > 1]
+    return [{key: each.get(key) for key in varied} for each in settings]
 
 
 def _why_not_pooled(
     scores: Scores, alike: _Alike, earlier: Sequence[_Alike]
-) -> tuple[str | None, list[Difference]]:
+) -> tuple[str | None, list["Difference"]]:
     """The most similar of the earlier runs that have other seeds, and how it differs."""
     candidates = (
         (other.runs[0], other.differences(alike))

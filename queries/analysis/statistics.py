@@ -80,7 +80,6 @@ def difference(strata: Sequence[Stratum], repeats: int = 1) -> Estimate:
 def sign_flip_p(strata: Sequence[Stratum]) -> float:
     """Two-sided p for "either method is as likely to win a group". With 0/1 scores, McNemar's."""
     import numpy as np
-    from scipy.special import gammaln
 
     counts: Counter[float] = Counter()
     for stratum in strata:
@@ -98,7 +97,8 @@ def sign_flip_p(strata: Sequence[Stratum]) -> float:
     sums, chances = np.zeros(1), np.ones(1)
     for size, n in counts.items():
         wins = np.arange(n + 1)
-        ways = gammaln(n + 1) - gammaln(wins + 1) - gammaln(n - wins + 1)
+        factorials = np.array([math.lgamma(k + 1) for k in range(n + 1)])  # their logarithms
+        ways = factorials[n] - factorials - factorials[::-1]
         sums = np.add.outer(sums, size * (2 * wins - n)).ravel()
         chances = np.multiply.outer(chances, np.exp(ways - n * math.log(2))).ravel()
     return min(1.0, float(chances[np.abs(sums) >= observed].sum()))

@@ -12,7 +12,7 @@
 --   response: short, or open where the whole reply is the answer
 --   group: problems of a benchmark that share this are related; null if it stands alone
 --   images: how many pictures it has
---   row: its row of the problem file, as JSON; null in runs that did not record one
+--   row: the other columns of the problem file, as JSON; null in runs that did not record them
 select
     benchmark, id as problem, split, text, options,
     text || if(len(options) = 0, '', chr(10)) || array_to_string(

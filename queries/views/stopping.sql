@@ -11,7 +11,8 @@
 --   leader_correct: of those stopped, the share whose leading answer is right
 --   chosen_correct: of those stopped, the share whose chosen answer is right
 -- At k = 0 the leading answer is the members' own. Their openings count as agreeing if they are
--- spelled alike, or if the method `vote` found them equivalent.
+-- spelled alike, or if the method `vote` found them equivalent. A run from before that setting
+-- has no such row, but an offline fork of it does.
 with spent as (
     select benchmark, problem, repeat, method, strategy, count(*) as calls
     from received
@@ -88,7 +89,7 @@ team_answers as (
     join spent using (benchmark, problem, repeat, method)
     cross join setup
     where method = 'sat' and counted and openings_by_method[method] = 'all'
-        and (experiment->>'$.evaluate.skip_when_unanimous') is distinct from 'true'
+        and (experiment->>'$.evaluate.skip_when_unanimous') = 'false'
     group by benchmark, problem, repeat, method, answer, correct
 ),
 when_unanimous as (

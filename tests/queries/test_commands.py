@@ -28,7 +28,11 @@ def test_results_are_the_papers_table_in_every_format(lab):
     assert figures["vote", "average"]["calls"] == 24
     assert re.search(r"oracle +50.0 \[19–81\] +100.0 \[34–100\] +75.0", lab.ok("results"))
     assert "| vote | 50.0 [19–81] |" in lab.ok("results", "--format", "markdown")
-    assert r"more\_sums (2) & average \\" in lab.ok("results", "--format", "latex")
+    latex = lab.ok("results", "--format", "latex")
+    assert "more\\_sums (2) & average \\\\\n\\midrule" in latex
+    assert (latex.count(r"\toprule"), latex.count(r"\hline")) == (1, 0)
+    assert r"vote & \textbf{50.0 {[}19--81{]}} &" in latex
+    assert "oracle & 50.0 " in latex
     assert len(list(csv.DictReader(io.StringIO(lab.ok("results", "--format", "csv"))))) == len(
         figures
     )
@@ -171,7 +175,7 @@ def test_show_filters_marks_answers_and_gives_what_was_sent(finished):
     assert mark in finished.ok("show", problem, "--method", "member:b")
 
 
-def test_diff_pairs_problems_by_id(lab):
+def test_diff_pairs_only_the_problems_that_both_runs_have(lab):
     lab.server.script = lambda asked: f"Answer: {asked.truth * (asked.model == 'm-a')}"
     lab.run()
     lab.problems(sums(8)[2:][::-1])
