@@ -1,7 +1,8 @@
 """What the browser tests share: one browser, and runs to open as reports or in the viewer."""
 
-import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from html import unescape
+from http.client import HTTPConnection
 from urllib.parse import urlencode
 
 from queries.web.viewer import viewing
@@ -17,15 +18,19 @@ def at(view, **parameters):
     return f"#{view}?{urlencode(parameters)}"
 
 
+def get(origin, path, method="GET", **headers):
+    """The status, and the page's text or where it redirects to."""
+    with closing(HTTPConnection(origin.removeprefix("http://"))) as connection:
+        connection.request(method, path, headers=headers)
+        response = connection.getresponse()
+        return response.status, response.getheader("Location") or unescape(response.read().decode())
+
+
 @contextmanager
 def served(ledger):
     """A viewer's origin."""
     with viewing(ledger, None, 0) as viewer:
-        threading.Thread(target=viewer.serve_forever, args=(0.01,), daemon=True).start()
-        try:
-            yield viewer.address.rstrip("/")
-        finally:
-            viewer.shutdown()
+        yield viewer.address.rstrip("/")
 
 
 class Tab:
@@ -63,9 +68,9 @@ class Tab:
         else:
             self.page.goto("about:blank")
             self.page.goto(address)
-        self.page.wait_for_selector("body.ready")
+        self.page.wait_for_selector("body.ready, body:has(#runs)")  # a sweep's report has no script
         return self.page
 
     def _check(self, request):
-        if not request.url.startswith(("file:", *self._homes.values())):
+        if not request.url.startswith(("file:", "data:", *self._homes.values())):
             self.faults.append(request.url)

@@ -38,8 +38,7 @@ def tab(shared_tab):
     shared_tab.faults.clear()
     shared_tab.page.set_viewport_size(DESK)
     yield shared_tab
-    # Firefox asks for an icon unbidden, and reports that the page's policy forbade it.
-    assert [fault for fault in shared_tab.faults if "/favicon.ico" not in str(fault)] == []
+    assert shared_tab.faults == []
 
 
 @pytest.fixture(scope="module", params=["report", "viewer"])

@@ -2,16 +2,22 @@
 
 import itertools
 import re
+from contextlib import closing
 from pathlib import Path
+from urllib.parse import parse_qsl
 from urllib.request import url2pathname
 
 import pytest
 from playwright.sync_api import expect
 
+import queries
 from queries.analysis.results import label
+from queries.store.catalog import public_views
+from queries.tables import cell_text
 from queries.web.report import learning
+from queries.web.viewer.pages import row_address
 from tests.lab import LEARN, Lab, sums
-from tests.queries.browsing import at
+from tests.queries.browsing import at, get
 from tests.scripted import Server, Status, solve
 
 MARKUP = "</script><img src=x><b id=injected>"
@@ -23,6 +29,8 @@ REPLY = r"""## Plan
 
 1. one
 2. two
+
+It can’t be less.
 
 | a | b |
 |---|---|
@@ -275,6 +283,49 @@ def test_a_search_takes_words_and_phrases_keeps_to_its_method_and_reaches_each_m
     expect(page.locator(".turn").last.locator("mark.current")).to_be_in_viewport()
 
 
+@pytest.mark.parametrize(
+    "words", ['"2. two"', "“count the layers”", '"layers, then', "CAN'T", '"| a | b |"', "##"]
+)
+def test_a_search_reads_replies_as_written_and_marks_its_match(tour, visit, words):
+    page = visit(tour, at("problems", q=words, outcome="right"))
+
+    expect(names(page)).to_have_text([RICH])
+    page.locator(".problems a").click()
+    expect(page.locator(".sought mark").first).to_be_visible()
+
+
+def test_a_switch_shows_replies_as_written(tour, visit):
+    where = f"problem = '{RICH}' and member = 'a' and method = 'opening' and repeat = 0"
+    written = tour.value(f"select text from messages where {where}").replace("\x1b", r"\u001b")
+    page = visit(tour, at("problem", benchmark=BENCHMARKS[1], id=RICH, method="member:a"))
+
+    page.get_by_label("Show as written").check()
+    assert page.locator(".turn .written").inner_text() == written
+    page.get_by_label("Show as written").uncheck()
+    expect(page.locator(".turn h2")).to_have_text("Plan")
+
+
+def test_a_row_of_any_view_opens_in_its_own_repeat_and_at_its_own_turn(tour, tab):
+    with closing(queries.connect(tour.ledger)) as db:
+        turns = [path for (path,) in db.sql("select path from messages").fetchall()]
+        tried = set()
+        for view in public_views().values():
+            path = next((name for name in ("turn", "path") if name in view.columns), None)
+            if not path and not {"problem", "repeat"} <= set(view.columns):
+                continue
+            late = f"{path} like '%/repeat1/%'" if path else "repeat = 1"
+            found = db.sql(f"from {view.name} where {late} order by all limit 1")
+            for values in found.fetchall():
+                row = dict(zip(found.columns, map(cell_text, values), strict=True))
+                status, address = get(tab.origin(tour), row_address(row, None))
+                opened = dict(parse_qsl(address.partition("#problem?")[2]))
+                assert (status, opened["repeat"]) == (303, "1"), view.name
+                if path and row[path] in turns:
+                    assert opened["turn"] == row[path], view.name
+                tried.add(view.name)
+    assert tried >= {"preferences", "calls", "requests", "events", "judgements", "conversations"}
+
+
 def test_a_bad_address_says_what_is_wrong_with_it(tour, visit):
     good = {"benchmark": BENCHMARKS[1], "id": RICH, "method": "debate"}
     page = visit(tour, "#nowhere")
@@ -314,12 +365,14 @@ LAYOUT_FAULTS = """() => {
         && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 1;
     const isCut = (e) => getComputedStyle(e).textOverflow === "ellipsis"
         && e.scrollWidth > e.clientWidth;
-    const dots = all(".plot circle").map(box);
+    const dots = all(".plot circle:not(.ring)").map(box);
+    const hides = (a, b) => a !== b && Math.hypot(a.x - b.x, a.y - b.y) < 3;
     return [
         ...all("html").filter((e) => e.scrollWidth > innerWidth),
         ...all(".bar a, .figure").filter((e) => box(e).right > innerWidth),
         ...all("main *, .bar *").filter((e) => isCut(e) && !e.closest("[title]")),
         ...all(".plot a text").filter((e) => dots.some((dot) => meet(box(e), dot))),
+        ...all(".plot").filter(() => dots.some((a) => dots.some((b) => hides(a, b)))),
     ].map((e) => e.outerHTML.slice(0, 100));
 }"""
 FOCUS_IS_IN_SIGHT = """() => {
@@ -341,7 +394,7 @@ def test_nothing_is_cut_hidden_or_covered_at_any_width(tour, visit):
     ]:
         page.locator(step).first.click()
         page.wait_for_selector(arrived)
-        for width in (1366, 683, 390):
+        for width in (1366, 683, 375):
             page.set_viewport_size({"width": width, "height": 740})
             assert page.evaluate(LAYOUT_FAULTS) == [], (step, width)
 
@@ -386,7 +439,7 @@ def test_an_unfinished_run_says_what_each_figure_rests_on_and_names_stay_text(od
     page = visit(odd, run=MARKUP)
 
     expect(page.locator("h1")).to_have_text(MARKUP)
-    expect(page.locator("#top .notice")).to_contain_text("This run is unfinished")
+    expect(page.locator("#top .notice")).to_contain_text("This run is stopped")
     expect(row(page, "sat")).to_contain_text(f"on {sat['n']} of 6")
     expect(page.locator("#bank li")).to_have_text(["s0", "s1"])
     expect(page.locator("#cost .plot.wide")).to_contain_text("Tokens per answer")

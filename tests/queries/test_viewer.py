@@ -4,9 +4,7 @@ import re
 import signal
 import socket
 import threading
-from contextlib import closing
-from html import unescape
-from http.client import HTTPConnection
+from contextlib import contextmanager
 from urllib.parse import urlencode
 
 import duckdb
@@ -16,16 +14,9 @@ from playwright.sync_api import expect
 import replays
 from ledger.errors import BadInput
 from queries.store.reader import read
-from queries.web.viewer import sandbox
+from queries.web.viewer import sql_box
 from tests.lab import sums
-from tests.queries.browsing import at, served
-
-
-def get(origin, path, method="GET", **headers):
-    with closing(HTTPConnection(origin.removeprefix("http://"))) as connection:
-        connection.request(method, path, headers=headers)
-        response = connection.getresponse()
-        return response.status, unescape(response.read().decode())
+from tests.queries.browsing import at, get, served
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +79,9 @@ def test_only_its_own_pages_under_its_own_name_are_answered(origin, headers, sta
         "/part/list?run=sums&terms=x",
         "/part/list?run=sums&terms=[%22(%22,%22(%22]",
         "/open?run=sums&path=x",
+        "/part/picture?run=sums&id=x",
+        "/part/picture?run=sums&id=1",
+        "/beside?first=sums&problem=p&left=/sql&right=/sql",
     ],
 )
 def test_a_bad_address_is_not_found(origin, path):
@@ -103,7 +97,7 @@ def test_it_changes_nothing(finished):
     with served(finished.ledger) as origin:
         for path in ("/", "/part/overview?run=sums", "/compare?first=sums&second=sums"):
             assert get(origin, path)[0] == 200
-        assert get(origin, "/", "POST")[0] == 501
+        assert get(origin, "/", "POST")[0] == 405
     assert files() == before
 
 
@@ -142,7 +136,7 @@ def test_the_sql_box_is_confined_and_stops_a_long_query(finished_once, origin, m
         return get(origin, f"/sql?{urlencode({'q': query})}")[1]
 
     assert "Permission Error" in ask(f"from '{finished_once.folder}/sums.jsonl'")
-    monkeypatch.setattr(sandbox, "SECONDS", 0.1)
+    monkeypatch.setattr(sql_box, "SECONDS", 0.1)
     assert "stopped after 0.1 seconds" in ask("select sum(hash(range)) from range(10000000000000)")
 
 
@@ -160,31 +154,38 @@ def test_a_row_of_sql_leads_to_its_turn(finished_once, tab):
     expect(page.locator(".sought")).to_contain_text(first["text"].splitlines()[0])
 
 
-def test_two_runs_stand_side_by_side(lab, tab):
-    lab.problems(sums(2))
-    lab.server.script = lambda asked: f"Answer: {asked.truth}"
-    lab.run()
-    lab.server.script = lambda asked: "Answer: 1000"
-    lab.run("name=other", "seed=9")
+def test_the_sql_box_shows_values_as_the_command_does(finished_once, origin, tab):
+    query = (
+        "select 7000003/1 a, 1/3 b, 1e-7 c, true d, ['x'] e, {'k': 1.5} f, 2.50 g -- " + 9000 * "x"
+    )
+    printed = finished_once.ok("sql", query).splitlines()[-1]
+
+    page = tab.open(f"{origin}/sql?{urlencode({'q': query})}")
+
+    assert " ".join(page.locator(".rows td").all_inner_texts()).split() == printed.split()
+
+
+def test_with_no_ledger_it_waits_for_the_first_run(lab, tab):
     page = tab.open(tab.origin(lab))
+    expect(page.locator("h1")).to_have_text("Waiting for a run")
+    assert not lab.ledger.exists()
 
-    expect(page.locator(".runs tbody th")).to_have_text(["sums", "other"])
-    page.get_by_role("button", name="Compare").click()
-    expect(page.locator("main")).to_contain_text("-50.0")
-    page.locator("#changes tr", has_text="vote").get_by_role("link", name="p/1").click()
+    lab.problems(sums(1))
+    lab.run()
 
-    for run, answer in (("sums", "1008✓"), ("other", "1000✕")):
-        frame = page.frame_locator(f"iframe[title={run}]")
-        expect(frame.locator(".turn .verdict")).to_have_text([answer] * 3)
+    expect(page.locator(".runs tbody th")).to_have_text(["sums"])
 
 
-def test_a_running_run_shows_its_new_replies_and_progress_unasked(lab, tab):
+@contextmanager
+def held_run(lab):
+    """Runs the experiment, with member c silent until the block ends."""
     begun, released = threading.Event(), threading.Event()
 
     def script(asked):
         if asked.model == "m-c":
             begun.set()
             released.wait(60)
+        return f"Plainly.\nAnswer: {asked.truth}"
 
     lab.problems(sums(1))
     lab.server.script = script
@@ -193,15 +194,46 @@ def test_a_running_run_shows_its_new_replies_and_progress_unasked(lab, tab):
     run.start()
     try:
         assert begun.wait(60)
-        expect(tab.open(tab.origin(lab)).locator(".runs .running")).to_be_visible()
-        address = at("problem", benchmark="sums", id="p/0", method="opening")
-        page = tab.open(tab.viewer(lab, "sums") + address)
-        expect(page.locator(".turn b")).to_have_text(["a", "b"])
-        expect(page.locator("#progress")).to_contain_text("running: 2 calls")
+        yield
     finally:
         released.set()
         run.join()
 
+
+def test_a_running_run_shows_its_new_replies_and_progress_unasked(lab, tab):
+    with held_run(lab):
+        expect(tab.open(tab.origin(lab)).locator(".runs .running")).to_be_visible()
+        page = tab.open(tab.viewer(lab, "sums"))
+        expect(page.locator("#top .running")).to_be_visible()
+        address = at("problem", benchmark="sums", id="p/0", method="opening", q="plainly")
+        tab.open(tab.viewer(lab, "sums") + address)
+        expect(page.locator("#progress")).to_contain_text("running: 2 calls")
+
     expect(page.locator(".turn b")).to_have_text(["a", "b", "c"])
     page.locator("[href='#top']").click()
     expect(page.locator("#top .finished")).to_be_visible()
+    expect(page.locator("#old")).to_be_hidden()
+
+
+def test_a_list_that_is_in_use_is_marked_as_old_and_updated_when_asked(lab, tab):
+    with held_run(lab):
+        page = tab.open(tab.viewer(lab, "sums") + at("problems", method="vote", outcome="right"))
+        expect(page.locator(".status")).to_have_text("0 problems.")
+        page.get_by_role("searchbox").focus()
+
+    expect(page.locator("#old")).to_be_visible()
+    expect(page.locator(".status")).to_have_text("0 problems.")
+    page.get_by_role("button", name="Update").click()
+    expect(page.locator(".status")).to_have_text("1 problem.")
+    expect(page.locator("#old")).to_be_hidden()
+
+
+def test_a_sweeps_tables_keep_up_with_its_runs(lab, tab):
+    lab.configure(sweep={"seed": [1]})
+    with held_run(lab):
+        page = tab.open(f"{tab.origin(lab)}/sweep?name=sums")
+        vote = page.locator("#results table").first.locator("tr", has_text="vote")
+        expect(vote).not_to_contain_text("100.0")
+
+    expect(vote).to_contain_text("100.0")
+    expect(page.locator(".facts")).to_contain_text("1 of 1 finished")

@@ -1,13 +1,14 @@
 """How every figure looks. Series differ in shape and dash, so they survive printing in grey."""
 
 import io
+import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from textwrap import fill
 from typing import Any
 
-from matplotlib import rc_context, style
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -41,15 +42,19 @@ STYLE: dict[Any, Any] = {
     "lines.linewidth": 1.1,
     "lines.markersize": 4.5,
     "text.parse_math": False,  # names and dollar signs stay text
+    "pdf.fonttype": 42,  # embedded TrueType; publishers refuse the default, Type 3
     "svg.fonttype": "none",
     "svg.hashsalt": "sat",  # so that the same results give the same file
 }
+# Without dates, the same results give the same file. A PDF's metadata stands near its end.
+METADATA = {"svg": {"Date": None}, "pdf": {"CreationDate": None, "Creator": SIGNATURE}}
+_STYLING = threading.Lock()  # Matplotlib's settings are global, and the viewer has threads
 
 
 @contextmanager
 def styled() -> Iterator[None]:
-    with style.context("default"), rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the viewer's fonts draw the text
+    with _STYLING, style.context(["default", STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # an SVG's text is drawn in the reader's fonts
         yield
 
 
@@ -79,8 +84,8 @@ def wrapped(name: str, width: int = 24) -> str:
     return f" {text}" if text.startswith("_") else text
 
 
-def svg(axes: Axes, warning: str = "") -> str:
-    """With the legend below, where it hides nothing."""
+def files(axes: Axes, formats: Sequence[str], warning: str) -> Iterator[tuple[str, bytes]]:
+    """The figure in each format, with its legend below, where it hides nothing."""
     figure = axes.get_figure(root=True)
     assert figure
     if warning:
@@ -92,5 +97,7 @@ def svg(axes: Axes, warning: str = "") -> str:
         figure.legend(handles, labels, loc="outside lower center", ncols=columns)
         rows = -(-sum(text.count("\n") + 1 for text in labels) // columns)
         figure.set_figheight(figure.get_figheight() + LEGEND_ROW_INCHES * rows)
-    figure.savefig(out := io.StringIO(), format="svg", metadata={"Date": None})
-    return f"{out.getvalue()}<!-- {SIGNATURE} -->\n"
+    for format in formats:
+        figure.savefig(out := io.BytesIO(), format=format, metadata=METADATA[format])
+        signature = f"<!-- {SIGNATURE} -->\n" if format == "svg" else ""
+        yield format, out.getvalue() + signature.encode()

@@ -1,7 +1,7 @@
 """The report: a run's pages in one file, with as many transcripts as its size limit allows.
 
-Each part is packed, as gzipped JSON in base 64. So it cannot be taken for markup, and costs
-nothing until a script asks for it.
+Each part is gzipped JSON, or a picture, in base 64. It therefore cannot be taken for markup, and
+the browser does not unpack it until a script asks for it.
 """
 
 import base64
@@ -18,7 +18,7 @@ from typing import IO
 import orjson
 
 from ledger.errors import BadInput
-from ledger.files import SIGNATURE, refuse_unsigned, replacing
+from ledger.files import SIGNATURE, replacing
 from queries.explain.problems import find_problem
 from queries.store.reader import Reader, Record
 from queries.web.report import listing, problems
@@ -28,7 +28,7 @@ from queries.web.report.strategies import StrategyPages
 from queries.web.report.templating import FOLDER, SCRIPTS, STYLES, joined, templates
 from sat.display import counted
 
-BATCH_TURNS = 10_000
+BATCH_SIZE = 10_000
 BATCH_PROBLEMS = 500
 GIVE_UP_AFTER = 3  # transcripts in a row that did not fit
 NOTES_BYTES = 1000
@@ -36,7 +36,10 @@ NOTES_BYTES = 1000
 # Benchmarks take turns, so that each has some transcripts in a file that cannot hold them all.
 QUEUE = f"""
     with sizes as (
-        select benchmark, problem, count(*) as turns from replies group by benchmark, problem
+        -- A tool's result is held in memory with its batch, so it counts for more than a reply.
+        select benchmark, problem, count(*) + 5 * coalesce(sum(tool_calls), 0) as size
+        from (from received union all by name from replies where kind = 'output')
+        group by benchmark, problem
     ),
     disputes as (
         select benchmark, problem, min(score) < max(score) as disputed
@@ -45,7 +48,7 @@ QUEUE = f"""
     pooled as (
         select distinct benchmark, problem, true as has_pool from pools
     )
-    select benchmark, problem, coalesce(turns, 0) as turns, has_pool,
+    select benchmark, problem, coalesce(size, 0) as size, has_pool,
            row_number() over (order by {listing.ORDER}) as place
     from problems
     left join sizes using (benchmark, problem)
@@ -66,25 +69,22 @@ def write_report(reader: Reader, out: Path, max_mb: float, wanted: Sequence[str]
     if not 0 < max_mb < math.inf:
         raise BadInput(f"--max-mb is {max_mb:g}. Give a size in megabytes above 0, such as 50.")
     named = {_key(find_problem(reader, name, None)) for name in wanted}
-    try:
-        refuse_unsigned(out)
-        with replacing(out) as draft, TemporaryFile(dir=draft.parent) as parts:
-            context = overview(reader) | {
-                "style": joined(*STYLES),
-                "script": joined(*SCRIPTS, FOLDER / "assets" / "packed.js"),
-            }
-            page = templates().get_template("report.html")
-            fixed = len(page.render(context, notes=[]).encode()) + NOTES_BYTES
-            packer = Packer(reader, parts, int(max_mb * 1e6) - fixed)
-            notes = packer.fill(named, max_mb)
-            before, _, after = page.render(context, notes=notes).rpartition("<!--parts-->")
-            with draft.open("wb") as file:
-                file.write(before.encode())
-                parts.seek(0)
-                copyfileobj(parts, file)
-                file.write(f"{after}\n<!-- {SIGNATURE} -->\n".encode())
-    except OSError as error:
-        raise BadInput(f"Cannot write {out}: {error.strerror}. Choose another --out.") from None
+    with replacing(out) as draft, TemporaryFile(dir=draft.parent) as parts:
+        context = overview(reader) | {
+            "addresses": {},
+            "style": joined(*STYLES),
+            "script": joined(*SCRIPTS, FOLDER / "assets" / "packed.js"),
+        }
+        page = templates().get_template("report.html")
+        fixed = len(page.render(context, notes=[]).encode()) + NOTES_BYTES
+        packer = Packer(reader, parts, int(max_mb * 1e6) - fixed)
+        notes = packer.fill(named, max_mb)
+        before, _, after = page.render(context, notes=notes).rpartition("<!--parts-->")
+        with draft.open("wb") as file:
+            file.write(before.encode())
+            parts.seek(0)
+            copyfileobj(parts, file)
+            file.write(f"{after}\n<!-- {SIGNATURE} -->\n".encode())
     return notes
 
 
@@ -95,6 +95,7 @@ class Packer:
         self._reader = reader
         self._file = file
         self._room = room
+        self._pictures: set[int] = set()  # those already written, which problems may share
         self._queue = reader.rows(QUEUE, order=listing.benchmark_order(reader))
 
     def fill(self, named: set[Key], max_mb: float) -> list[str]:
@@ -128,7 +129,8 @@ class Packer:
             for row, (entry, outline) in zip(batch, pairs, strict=True):
                 start = self._file.tell()
                 self._write(f"problem-{row['place']}", [outline])
-                entries.append(entry | {"place": row["place"], "turns": row["turns"]})
+                entries.append(entry | {"place": row["place"], "size": row["size"]})
+                row["pictures"] = {id for said in outline["context"] for id in said["pictures"]}
                 spare = len(orjson.dumps(entry)) * len(entries)  # more than they take, packed
                 if not forced and not self._keep(start, spare):
                     entries.pop()
@@ -141,18 +143,22 @@ class Packer:
         return held
 
     def _transcripts(self, rows: list[Record], *, forced: bool = False) -> int:
-        """A problem's conversations go in whole or not at all. Returns how many problems did."""
+        """A problem's pictures and turns go in whole or not at all. Returns how many did."""
         held = misses = 0
         for batch in _batches(rows):
             found = problems.turns(self._reader, [_key(row) for row in batch])
             for row in batch:
                 start = self._file.tell()
+                for id in sorted(row["pictures"] - self._pictures):
+                    picture = problems.picture(self._reader.runs[0], id)
+                    self._embed(f"picture-{id}", picture.media_type, picture)
                 for repeat, turns in groupby(found[_key(row)], lambda turn: turn["repeat"]):
                     self._write(f"turns-{row['place']}-{repeat}", map(self._spoken, turns))
                     if not forced and self._file.tell() > self._room:
                         break
                 if forced or start == self._file.tell() or self._keep(start):
                     held, misses = held + 1, 0
+                    self._pictures |= row["pictures"]
                 elif (misses := misses + 1) == GIVE_UP_AFTER:
                     return held
         return held
@@ -165,9 +171,11 @@ class Packer:
         """As JSON lines, so that no more than one item is ever unpacked in memory here."""
         gzip = zlib.compressobj(wbits=31)
         lines = (orjson.dumps(item, option=orjson.OPT_APPEND_NEWLINE) for item in items)
-        packed = base64.b64encode(b"".join([*map(gzip.compress, lines), gzip.flush()]))
-        self._file.write(b'<script type="application/gzip" id="%b">' % id.encode())
-        self._file.writelines([packed, b"</script>\n"])
+        self._embed(id, "application/gzip", b"".join([*map(gzip.compress, lines), gzip.flush()]))
+
+    def _embed(self, id: str, media_type: str, content: bytes) -> None:
+        self._file.write(f'<script type="{media_type}" id="{id}">'.encode())
+        self._file.writelines([base64.b64encode(content), b"</script>\n"])
 
     def _keep(self, start: int, spare: int = 0) -> bool:
         """Whether what was written since `start` fits. If not, it is taken back."""
@@ -201,10 +209,10 @@ def _key(row: Record) -> Key:
 
 def _batches(rows: list[Record]) -> Iterator[list[Record]]:
     batch: list[Record] = []
-    turns = 0
+    size = 0
     for row in rows:
         batch.append(row)
-        turns += row["turns"]
-        if turns >= BATCH_TURNS or len(batch) == BATCH_PROBLEMS or row is rows[-1]:
+        size += row["size"]
+        if size >= BATCH_SIZE or len(batch) == BATCH_PROBLEMS or row is rows[-1]:
             yield batch
-            batch, turns = [], 0
+            batch, size = [], 0

@@ -22,8 +22,16 @@ class Filter(NamedTuple):
     query: str
 
 
+# Where the team was skipped there is no pool, and the members' answer alone decides the coverage.
+_POOLS = """(
+    select benchmark, problem, repeat, method, answers.correct,
+           coalesce(bool_or(pools.correct), answers.correct) as covered
+    from answers left join pools using (benchmark, problem, repeat, method)
+    where team_skipped or pools.seq is not null
+    group by benchmark, problem, repeat, method, answers.correct
+)"""
 # Whether each row of the results, bounds included, was right in each repeat.
-_GRADES = """(
+_GRADES = f"""(
     select benchmark, problem, repeat, method, correct from answers
     union all
     select benchmark, problem, repeat, 'best_member', correct
@@ -35,15 +43,7 @@ _GRADES = """(
     union all
     select benchmark, problem, repeat, 'oracle_all', correct from best_openings
     union all
-    select benchmark, problem, repeat, 'coverage:' || method, bool_or(correct)
-    from pools semi join answers using (benchmark, problem, repeat, method)
-    group by benchmark, problem, repeat, method
-)"""
-_POOLS = """(
-    select benchmark, problem, repeat, method, bool_or(pools.correct) as covered,
-           any_value(answers.correct) as correct
-    from pools join answers using (benchmark, problem, repeat, method)
-    group by benchmark, problem, repeat, method
+    select benchmark, problem, repeat, 'coverage:' || method, covered from {_POOLS}
 )"""
 _DUE = """(
     select benchmark, problem, repeat, method
@@ -65,6 +65,7 @@ OUTCOMES = {
         "Heard by the panel",
         "select distinct benchmark, problem, repeat, method from received where method = 'panel'",
     ),
+    "skipped": Filter("Team skipped: the openings agreed", "from answers where team_skipped"),
     "uncounted": Filter("Answered, but not yet in a figure", "from answers where not counted"),
     "pending": Filter(
         "Pending", f"from {_DUE} anti join answers using (benchmark, problem, repeat, method)"

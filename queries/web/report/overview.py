@@ -1,16 +1,16 @@
 """A run's first page: the finding, then one section for each question that a reader may ask."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from markupsafe import Markup
 
-from queries.analysis.comparisons import Comparisons, Side
-from queries.analysis.results import RunResults, correlations, mishaps
-from queries.analysis.seeds import Scores
+from queries.analysis.listings import summary
+from queries.analysis.result_tables import accuracy_table, cost_table, further_tables
+from queries.analysis.results import Results, results_of
 from queries.explain.stability import Stability
-from queries.store.reader import Reader, Record
-from queries.web.report import plots
+from queries.store.reader import Reader
+from queries.web import plots
 from queries.web.report.labels import label_section
 from queries.web.report.learning import Learning
 from queries.web.report.templating import templates
@@ -18,9 +18,9 @@ from sat.runs import edit_notices
 
 Context = dict[str, Any]
 RIVALS = {
-    "best_member": "its best member",
+    "best_member": "the best member",
     "linearized": "the compute-matched control",
-    "self_consistency": "its best member's self-consistency",
+    "self_consistency": "a vote among samples of the best member",
 }
 
 
@@ -29,95 +29,55 @@ def leading_method(methods: list[str]) -> str | None:
     return "sat" if "sat" in methods else next(iter(methods), None)
 
 
-def _results(reader: Reader, results: RunResults) -> Context:
-    [methods] = reader.column("select methods from setup")
-    subject = leading_method(methods)
+def overview(reader: Reader) -> Context:
+    """What templates/overview.html needs, for the reader's one run."""
+    [stored], [results] = reader.runs, results_of(reader)
+    run = summary(reader.ledger, stored, reader.ledger.notes()[stored.id])
+    sections = {
+        name: Markup(
+            templates()
+            .get_template(f"sections/{name}.html")
+            .render(context, run=run, results=results)
+        )
+        for name, context in _sections(reader, results)
+    }
+    members = reader.rows("select * from members order by agent nulls last, member")
+    return {"run": run, "members": members, "sections": sections, "edits": edit_notices(stored)}
+
+
+def _sections(reader: Reader, results: Results) -> Iterator[tuple[str, Context]]:
+    """Each section that has something to show. templates/sections/NAME.html draws it."""
+    further = list(further_tables(reader, [results]))
+    of_panel = [table for table in further if "demonstrability" in table.title.lower()]
+    yield "results", _results(results) | {"tables": [t for t in further if t not in of_panel]}
+    if results.spenders:
+        yield "cost", {"costs": cost_table([results]), "plot": plots.accuracy_against_cost(results)}
+    if coverage := plots.coverage_against_selection(results):
+        yield "coverage", {"coverage": coverage}
+    if (learning := Learning(reader)).strategies:
+        yield "bank", {"learning": learning}
+    if stability := Stability.of(reader):
+        yield "stability", {"stability": stability}
+    if labels := label_section(reader):
+        yield "labels", labels
+    if of_panel:
+        plot = plots.improvement_against_demonstrability(results.demonstrability())
+        yield "demonstrability", {"tables": of_panel, "plot": plot}
+    yield "terms", {}
+
+
+def _results(results: Results) -> Context:
+    """The findings are the paired differences that `sat diff` gives, over all benchmarks."""
+    subject, findings = leading_method(results.methods), []
+    for rival, words in RIVALS.items():
+        if subject and rival != subject and rival in results.figures:
+            scored = None not in (results.overall(m).accuracy for m in (rival, subject))
+            if scored and (gain := results.gain(rival, subject)):
+                findings.append(gain | {"rival": words})
     figures = [figure for row in results.figures.values() for figure in row.values()]
     return {
         "subject": subject,
-        "findings": list(_findings(reader, results, subject)) if subject else [],
+        "findings": findings,
         "scored": any(figure.accuracy is not None for figure in figures),
-        "mishaps": mishaps(reader),
+        "notes": accuracy_table([results]).notes,
     }
-
-
-def _findings(reader: Reader, results: RunResults, subject: str) -> Iterator[Record]:
-    """The paired differences that `sat diff` gives, over all benchmarks."""
-    comparisons, ours = Comparisons(Scores(reader)), Side.of_run(results.run, subject)
-    for rival, words in RIVALS.items():
-        comparable = rival != subject and rival in results.figures
-        if comparable and None not in (results.overall(m).accuracy for m in (rival, subject)):
-            rows = list(comparisons.differences(Side.of_run(results.run, rival), ours, ""))
-            yield from (row | {"rival": words} for row in rows[-1:])
-
-
-def _cost(reader: Reader, results: RunResults) -> Context | None:
-    if not results.costs:
-        return None
-    return {"costs": results.cost_table(), "plot": plots.accuracy_against_cost(reader, results)}
-
-
-def _coverage(reader: Reader, results: RunResults) -> Context | None:
-    rows = reader.rows("select * from coverage where coverage is not null order by method desc")
-    return {"coverage": _in_order(results, rows)} if rows else None
-
-
-def _bank(reader: Reader, results: RunResults) -> Context | None:
-    learning = Learning(reader)
-    return {"learning": learning} if learning.strategies else None
-
-
-def _stability(reader: Reader, results: RunResults) -> Context | None:
-    stability = Stability.of(reader)
-    return {"stability": stability, "plot": plots.prospects(stability)} if stability else None
-
-
-def _demonstrability(reader: Reader, results: RunResults) -> Context | None:
-    if not (rows := _in_order(results, reader.rows("select * from demonstrability"))):
-        return None
-    return {
-        "rows": rows,
-        "plot": plots.improvement_against_demonstrability(rows),
-        "correlations": correlations(rows),
-        "min_eligible": reader.column("select min_eligible from setup")[0],
-    }
-
-
-def _terms(reader: Reader, results: RunResults) -> Context:
-    return {}
-
-
-# Each is drawn by templates/sections/NAME.html, which also sees `run` and `results`, and is linked
-# from the bar by its name. One that returns None is left out.
-SECTIONS: dict[str, Callable[[Reader, RunResults], Context | None]] = {
-    "results": _results,
-    "cost": _cost,
-    "coverage": _coverage,
-    "bank": _bank,
-    "stability": _stability,
-    "labels": lambda reader, _: label_section(reader),
-    "demonstrability": _demonstrability,
-    "terms": _terms,
-}
-
-
-def overview(reader: Reader) -> Context:
-    """What templates/overview.html needs, for the reader's one run."""
-    [run] = reader.rows("select * from runs")
-    results = RunResults(reader, run["run"])
-    sections = {}
-    for name, section in SECTIONS.items():
-        if (context := section(reader, results)) is not None:
-            template = templates().get_template(f"sections/{name}.html")
-            sections[name] = Markup(template.render(context, run=run, results=results))
-    members = reader.rows("select * from members order by agent nulls last, member")
-    return {
-        "run": run,
-        "members": members,
-        "sections": sections,
-        "edits": edit_notices(*reader.runs),
-    }
-
-
-def _in_order(results: RunResults, rows: list[Record]) -> list[Record]:
-    return [row for name in results.benchmarks for row in rows if row["benchmark"] == name]

@@ -1,11 +1,9 @@
-"""What a problem's page is built from: its outline, and the turns of its conversations.
-
-Rows keep the columns of their views, so a column added to a view reaches the scripts by itself.
-"""
+"""What a problem's page is built from: its outline, and the turns of its conversations."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from html import escape
+from itertools import chain
 from typing import Any
 
 import orjson
@@ -14,15 +12,22 @@ from ledger.runs import Run
 from queries.explain.problems import RULES
 from queries.explain.transcripts import READING_ORDER, SPOKEN
 from queries.store.reader import Reader, Record
+from queries.store.texts import is_picture
 from queries.web.report.prose import phrase, prose, verbatim
 from sat.core.long_answers import shortened
+from sat.core.messages import Image
 from sat.display import printable
 
 Key = tuple[str, str]  # benchmark and problem
 
 # Each query, and the order of its rows.
 OUTLINE = {
-    "problems": ("select * exclude (text, options) from problems", "problem"),
+    "problems": ("select benchmark, problem, split, statement, gold from problems", "problem"),
+    "context": ("from problem_messages", "position"),
+    "skipped": (
+        "select place.benchmark, place.problem, place.repeat, place.method from team_skipped",
+        "repeat, method",
+    ),
     "answers": ("from given", "repeat, method"),
     "certificates": (
         """select pools.*, text_id from pools
@@ -51,17 +56,19 @@ OUTLINE = {
     ),
 }
 TURNS = """
-    select * exclude (text, reasoning)
-    from messages
-    join (select benchmark, problem, path, finish, text_id, reasoning_id from replies)
-        using (benchmark, problem, path)
+    select benchmark, problem, seq, path, repeat, method, strategy, kind, phase, round, member,
+           seat, finish, edited, text_id, reasoning_id, answer, score, feedback,
+           if(answer is null and not correct, null, correct) as correct, from_answer, from_correct
+    from replies
     left join (select benchmark, problem, path, from_answer, from_correct from changes)
         using (benchmark, problem, path)"""
+TOOL_CALLS = """
+    select benchmark, problem, path, position, tool, arguments, result, is_error from tool_calls"""
 
 # How a column is shown, in whichever view it stands. Any other is plain text.
 PROSE = ("statement", "reason", "review", "feedback")
 PHRASES = ("answer", "gold", "from_answer")
-UNUSED = ("run", "benchmark", "problem", "split", "seq", "text_id", "reasoning_id")
+UNUSED = ("run", "benchmark", "problem", "split", "text_id", "reasoning_id")
 
 
 def rows_by_problem(
@@ -70,12 +77,11 @@ def rows_by_problem(
     """The query's rows on each of these problems."""
     found: dict[Key, list[Record]] = {key: [] for key in keys}
     benchmarks, ids = [key[0] for key in keys], [key[1] for key in keys]
-    wanted = (
-        "benchmark = $benchmarks[1] and problem = $ids[1]"  # this form reaches into the scans
-        if len(keys) == 1
-        else "(benchmark, problem) in (select (unnest($benchmarks), unnest($ids)))"
-    )
-    selection = f"select * from ({query}) where {wanted} order by {order}"
+    # DuckDB applies the first condition early, and so fetches no other problem's texts.
+    selection = f"""select * from ({query})
+        where problem in $ids
+          and (benchmark, problem) in (select (unnest($benchmarks), unnest($ids)))
+        order by {order}"""
     for row in reader.rows(selection, benchmarks=benchmarks, ids=ids) if keys else ():
         found[row["benchmark"], row["problem"]].append(row)
     return found
@@ -92,12 +98,26 @@ def outlines(reader: Reader, keys: Sequence[Key]) -> Iterator[Record]:
         [problem] = rows.pop("problems")
         pools = list(_pools(reader, rows.pop("certificates"), rows.pop("judgements")))
         lists = {name: [_shown(row) for row in each] for name, each in rows.items()}
+        lists["context"] = [_message(reader.runs[0], row) for row in rows["context"]]
         yield {**_shown(problem), "split": problem["split"], "pools": pools, **lists}
 
 
+def picture(run: Run, id: int) -> Image:
+    if not isinstance(content := run.content(id), bytes):
+        raise ValueError(f"text {id} is not a picture")
+    return Image(content, content.digest)
+
+
 def turns(reader: Reader, keys: Sequence[Key]) -> dict[Key, list[Record]]:
-    """Every turn on these problems, in reading order and as yet without its words."""
-    return rows_by_problem(reader, TURNS, keys, READING_ORDER)
+    """Every turn on these problems in reading order, with its tool calls but not its words."""
+    calls = defaultdict(list)
+    for each in rows_by_problem(reader, TOOL_CALLS, keys, "position").values():
+        for call in each:
+            calls[call.pop("path")].append(_shown(call))
+    found = rows_by_problem(reader, TURNS, keys, READING_ORDER)
+    for turn in chain(*found.values()):
+        turn["calls"] = calls.get(turn["path"])
+    return found
 
 
 def heading(turn: Record) -> Record:
@@ -109,8 +129,8 @@ def words(run: Run, kind: str, text_id: int | None, reasoning_id: int | None) ->
     """A turn's words are fetched apart, one turn at a time, since each may be long."""
     text = _text(run, text_id)
     return {
-        "text": prose(text) if kind in SPOKEN else _structured(text),
-        "reasoning": prose(_text(run, reasoning_id)),
+        "text": _both(text, prose if kind in SPOKEN else _structured),
+        "reasoning": _both(_text(run, reasoning_id)),
     }
 
 
@@ -127,14 +147,26 @@ def json_in(reply: str) -> Any:
         return None
 
 
+def _message(run: Run, row: Record) -> Record:
+    """A message that comes with a problem. Its pictures are given by their ids."""
+    pictures = [id for id in row["part_ids"] if is_picture(run, id)]
+    text = "".join(run.text(id) for id in row["part_ids"] if id not in pictures)
+    return {"kind": row["kind"], "role": row["role"], "text": _both(text), "pictures": pictures}
+
+
+def _both(text: str | None, typeset: Callable[[str], str | None] = prose) -> Record | None:
+    """A text as HTML, and as it was written. Searches read the second."""
+    return {"html": typeset(text), "written": text} if text and text.strip() else None
+
+
 def _pools(reader: Reader, entries: list[Record], judgements: list[Record]) -> Iterator[Record]:
     def place(row: Record) -> tuple[int, str, str | None]:
         return row["repeat"], row["method"], row["pool"]
 
     pools = defaultdict(list)
     for row in entries:
-        defects = row["defects"] and [prose(defect) for defect in row["defects"]]
-        text = prose(_text(reader.runs[0], row["text_id"]))
+        defects = row["defects"] and [_both(defect) for defect in row["defects"]]
+        text = _both(_text(reader.runs[0], row["text_id"]))
         pools[place(row)].append(_shown(row) | {"defects": defects, "text": text})
     decisions = {place(row): row for row in judgements}
     for (repeat, method, name), certificates in pools.items():
@@ -150,7 +182,7 @@ def _text(run: Run, id: int | None) -> str:
 
 def _shown(row: Record) -> Record:
     return {
-        name: prose(value)
+        name: _both(value)
         if name in PROSE
         else phrase(value if name == "gold" else shortened(value))
         if name in PHRASES
@@ -176,4 +208,4 @@ def _structured(reply: str) -> str:
 
     is_bare = reply.strip().startswith("{") and reply.strip().endswith("}")
     found = json_in(reply) if is_bare else None
-    return outline(found) if found else verbatim(reply) if reply.strip() else ""
+    return outline(found) if found else verbatim(reply)

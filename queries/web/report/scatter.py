@@ -1,10 +1,11 @@
 """Where a scatter plot's points, ticks and labels go. The template draws them."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from itertools import product
 from typing import NamedTuple
+
+from queries.web.plots import Point, Scatter
 
 LEFT, RIGHT, TOP, BOTTOM = 46, 14, 28, 46
 LETTER, LINE, GAP = 7.2, 15, 9  # a label's size, and its distance from its point
@@ -12,50 +13,8 @@ DOT = 12
 LONGEST_LABEL = 24
 
 
-@dataclass(frozen=True)
-class Point:
-    name: str
-    x: float
-    y: float
-    href: str
-    description: str
-    kind: str = ""
-    interval: tuple[float, float] | None = None
-
-
-@dataclass(frozen=True)
-class Axis:
-    title: str
-    ticks: Sequence[float]
-    format: Callable[[float], str]
-    scale: Callable[[float], float] = float
-
-    @classmethod
-    def linear(cls, title: str, values: Sequence[float], format: Callable[[float], str]) -> "Axis":
-        """For fractions: round ticks that enclose the values."""
-        low, high = min(values), max(values)
-        step = next((s for s in (0.02, 0.05, 0.1, 0.2) if high - low <= 5 * s), 0.5)
-        first = math.floor(round(low / step, 6))
-        last = max(math.ceil(round(high / step, 6)), first + 1)
-        return cls(title, [i * step for i in range(first, last + 1)], format)
-
-    @classmethod
-    def log(cls, title: str, values: Sequence[float], format: Callable[[float], str]) -> "Axis":
-        low, high = min(values) / 1.05, max(values) * 1.05
-        powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-        steps = (1, 2, 5) if high / low < 30 else (1, 3) if high / low < 300 else (1,)
-        ticks = [step * 10.0**power for power in powers for step in steps]
-        first = max(tick for tick in ticks if tick <= low)
-        last = min(tick for tick in ticks if tick >= high)
-        return cls(title, [tick for tick in ticks if first <= tick <= last], format, math.log)
-
-    def position(self, value: float, start: float, end: float) -> float:
-        low, high = self.scale(self.ticks[0]), self.scale(self.ticks[-1])
-        return round(start + (end - start) * (self.scale(value) - low) / (high - low), 1)
-
-
 class Box(NamedTuple):
-    """By its centre."""
+    """A rectangle, placed by its centre."""
 
     x: float
     y: float
@@ -78,13 +37,7 @@ class Mark(NamedTuple):
     dot: Box
     text: str
     label: Box
-
-
-@dataclass(frozen=True)
-class Scatter:
-    points: Sequence[Point]
-    x: Axis
-    y: Axis
+    covers: int  # how many earlier dots it would hide; if any, it is drawn as a ring around them
 
 
 class Canvas:
@@ -104,7 +57,7 @@ class Canvas:
         """Each label takes the nearest place that covers no point and no earlier label."""
         dots = [Box(self.x(point.x), self.y(point.y), DOT, DOT) for point in self.plot.points]
         taken = list(dots)
-        for point, dot in zip(self.plot.points, dots, strict=True):
+        for number, (point, dot) in enumerate(zip(self.plot.points, dots, strict=True)):
             long = len(point.name) > LONGEST_LABEL
             text = f"{point.name[:8]}…{point.name[9 - LONGEST_LABEL :]}" if long else point.name
             best, lowest = dot, math.inf
@@ -114,7 +67,8 @@ class Canvas:
                 if (cost := _cost(place, dot, dots, taken)) < lowest:
                     best, lowest = place, cost
             taken.append(best)
-            yield Mark(point, dot, text, taken[-1])
+            covers = sum(math.dist(dot[:2], other[:2]) < DOT / 2 for other in dots[:number])
+            yield Mark(point, dot, text, best, covers)
 
     def _places(self, dot: Box, width: float) -> Iterator[Box]:
         for lines, away, side in product(range(-12, 13), (GAP, 3 * GAP, 6 * GAP), (1, -1)):

@@ -7,8 +7,8 @@ from itertools import groupby
 
 from queries.explain.strategies import StrategyExplainer
 from queries.store.reader import Reader, Record
-from queries.web.report.routes import link, link_to
 from queries.web.report.templating import templates
+from queries.web.routes import link, link_to
 
 # Of a reply and its repair, the later is the one that counted.
 SOURCES = """

@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import re
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -9,10 +11,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from queries.analysis.results import label
-from queries.web.report import plots
-from queries.web.report.prose import prose
-from queries.web.report.routes import link, link_to
+from queries.tables import MOST_ROWS_SHOWN, cell_text
+from queries.web import plots
 from queries.web.report.scatter import Canvas
+from queries.web.routes import link, link_to
 from sat.display import counted, dollars, printable
 
 FOLDER = Path(__file__).parent
@@ -35,14 +37,20 @@ def templates(*folders: Path) -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        Canvas=Canvas, link=link, link_to=link_to, counted=counted, dollars=dollars
+        Canvas=Canvas,
+        link=link,
+        link_to=link_to,
+        counted=counted,
+        dollars=dollars,
+        figure_columns=_figure_columns,
+        MOST_ROWS=MOST_ROWS_SHOWN,
     )
     environment.filters.update(
         label=label,
         kind=plots.kind_of,
         percent=lambda fraction, digits=1: f"{100 * fraction:.{digits}f}",
         points=lambda fraction, digits=1: f"{100 * fraction:+.{digits}f}".replace("-", "−"),
-        prose=lambda text: Markup(prose(text)),
+        cell=cell_text,
         hash=_hash,
     )
     return environment
@@ -50,6 +58,13 @@ def templates(*folders: Path) -> Environment:
 
 def joined(*files: Path) -> Markup:
     return Markup("\n".join(file.read_text("utf-8") for file in files))
+
+
+def _figure_columns(rows: Sequence[Sequence[object]]) -> list[bool]:
+    """Which columns hold only short figures, and so are aligned to the right."""
+    figure = re.compile(r"(over )?[-+$]?\d[^a-z]{0,40}|unknown|–|")
+    columns = zip(*rows, strict=True)
+    return [all(figure.fullmatch(cell_text(value)) for value in column) for column in columns]
 
 
 def _hash(source: str) -> str:

@@ -1,48 +1,45 @@
-"""What only the viewer has: every run and sweep, two runs side by side, and SQL."""
+"""The pages that only the viewer has: every run and sweep, comparisons, and SQL."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from ledger.errors import BadInput, SatError
 from ledger.store import Ledger
-from queries.analysis.diff import diff
+from ledger.sweeps import SEEDS, cell_name
+from queries.analysis.diff import Operand, diff_tables
 from queries.analysis.listings import summaries
-from queries.analysis.pooled import pooled_results, pooled_tables
 from queries.store.catalog import public_views
 from queries.store.reader import Record, reader_of
 from queries.tables import Format, Table
 from queries.web.report import templating
-from queries.web.report.routes import link, link_to
+from queries.web.report.sweeps import sweep_overview
 from queries.web.report.templating import SCRIPTS, STYLES, joined
-from queries.web.viewer import sandbox
+from queries.web.routes import link, link_to
+from queries.web.viewer import sql_box
 from queries.web.viewer.addresses import Redirect, address
+from queries.web.viewer.parts import pulse
 from sat.runs import labellings, refuse_labelling, start_of
 
 FOLDER = Path(__file__).parent
-MOST_CHANGES = 500
 PLACE = ("benchmark", "problem", "repeat", "method", "strategy")
-CHANGES = """
-    select benchmark, problem, method, a.score as first, b.score as second
-    from scores as a join scores as b using (benchmark, problem, method)
-    where a.run = $first and b.run = $second and a.score != b.score
-      and method not like 'coverage:%' and method not in ('oracle', 'oracle_all')
-    order by method like 'member:%', method != 'sat', method, benchmark, len(problem), problem"""
-
-
-def first_page(ledger: Ledger, name: str | None) -> str:
-    if name is None:
-        return "/"
-    return address("sweep", name=name) if ledger.sweep(name) else _run(ledger.run(name).name)
+# The turn that a path names, lies within, or holds. Of a reply and its repair, the later counts.
+TURN_AT = f"""
+    select path, {", ".join(PLACE)} from replies
+    where starts_with($path || '/', path || '/') or starts_with(path, $path || '/')
+    order by path = $path desc, seq desc limit 1"""
 
 
 def runs_page(ledger: Ledger) -> str:
-    return _page("runs", runs=_listed(ledger), sweeps=ledger.sweeps())
+    runs = summaries(ledger)
+    return _page("runs", **_watching(ledger), runs=runs, choices=_choices(ledger, runs))
 
 
 def run_page(ledger: Ledger, name: str) -> str | Redirect:
-    """A labelling is shown with the run that it read."""
-    run = ledger.run(name)
+    """A labelling is shown with the run that it read, and several runs as their sweep."""
+    run, *others = ledger.select(name)
+    if others or run.name != name:
+        return Redirect(address("sweep", name=name) if others else _run(run.name))
     if "labelling" in start_of(run):
         for labelling, of in labellings(ledger, *ledger.runs()):
             if labelling.id == run.id:
@@ -50,48 +47,56 @@ def run_page(ledger: Ledger, name: str) -> str | Redirect:
     return _page("run", "live", name=refuse_labelling(run).name)
 
 
-def sweep_page(ledger: Ledger, name: str) -> str:
-    names = [run.name for run in ledger.select(name)]
-    with reader_of(ledger, *names) as reader:
-        tables = pooled_tables(reader, pooled_results(reader), Format.table)
-    return _page("sweep", name=name, runs=_listed(ledger, *names), tables=tables)
+def sweep_page(ledger: Ledger, name: str) -> str | Redirect:
+    if not (sweep := ledger.sweep(name)):
+        return Redirect(_run(ledger.run(name).name))
+    context = _watching(ledger, run=name) | sweep_overview(ledger, sweep, name)
+    return _page("sweep_page", **context, links=_links, choices=_choices(ledger, context["runs"]))
 
 
-def compare_page(ledger: Ledger, first: str, second: str) -> str:
-    with reader_of(ledger, first, second) as reader:
-        changes = reader.rows(CHANGES, first=first, second=second)
-    tables = diff(ledger.file, first, second, Format.table)
-    shown = {"tables": tables, "changes": changes[:MOST_CHANGES], "total": len(changes)}
-    return _page("compare", first=first, second=second, **shown)
+def compare_page(ledger: Ledger, first: str, second: str = "") -> str:
+    """What `sat diff FIRST SECOND` prints, and then what it prints with `--problems`."""
+    watching, sides = _watching(ledger, run=first, other=second), (first, second or None)
+    tables = diff_tables(ledger, *sides, Format.table)
+    [changes] = diff_tables(ledger, *sides, Format.table, problems=True)
+    operands = {}
+    for text in filter(None, sides):
+        method = Operand.parse(ledger, text).method
+        operands[text] = _run(text.removesuffix(f":{method}") if method else text)
+    links = [_beside(row, first, second) for row in changes.sources]
+    shown = {"tables": tables, "changes": changes, "links": links}
+    return _page("compare", **watching, operands=operands, **shown)
 
 
 def beside_page(
-    ledger: Ledger, first: str, second: str, benchmark: str, id: str, method: str | None = None
+    ledger: Ledger, first: str, left: str, right: str, problem: str, second: str | None = None
 ) -> str:
-    problem = link("problem", benchmark=benchmark, id=id, method=method, at="reading")
-    frames = [(name, _run(ledger.run(name).name) + problem) for name in (first, second)]
-    return _page("beside", first=first, second=second, id=id, frames=frames)
+    """`left` and `right` are the addresses of two runs' pages."""
+    if not (left.startswith("/run?") and right.startswith("/run?")):
+        raise BadInput("The address does not name two runs.")
+    back = address("compare", first=first, second=second)
+    return _page("beside", back=back, problem=problem, frames=[("first", left), ("second", right)])
 
 
-def sql_page(ledger: Ledger, q: str = "", run: str | None = None) -> str:
-    """Over the named run, or else over all."""
-    table, error = None, None
+def sql_page(ledger: Ledger, q: str = "", run: str = "") -> str:
+    """Over the named run or sweep, or else over all runs."""
+    table, error, watching = None, None, _watching(ledger, run=run) if q.strip() else {}
     try:
-        table = sandbox.ask(ledger.file, run, q) if q.strip() else None
+        table = sql_box.ask(ledger.file, run, q) if q.strip() else None
     except SatError as refusal:
         error = str(refusal)
-    names = [each.name for each in ledger.runs()]
-    only = run or (names[0] if len(names) == 1 else None)
-    links = [_source(table, row, only) for row in table.rows] if table else []
+    names = [*(each.name for each in ledger.runs()), *ledger.sweeps(), *filter(None, [run])]
+    only, *others = ledger.select(run) if run else ledger.listed() or ledger.runs()
+    rows = [dict(zip(table.columns, row, strict=True)) for row in table.rows] if table else []
+    links = [row_address(row, None if others else only.name) for row in rows]
     context = {"table": table, "links": links, "error": error, "views": public_views().values()}
-    return _page("sql", query=q, run=run, names=names, **context)
+    return _page("sql", **watching, query=q, run=run, names=dict.fromkeys(names), **context)
 
 
 def open_row(ledger: Ledger, run: str, path: str | None = None, **place: str) -> Redirect:
     """Where a row of the user's query leads. Whatever it leaves out is looked up."""
     with reader_of(ledger, run) as reader:
-        query = f"select path, {', '.join(PLACE)} from replies where path = $path"
-        found = reader.rows(query, path=path) if path else []
+        found = reader.rows(TURN_AT, path=path) if path else []
         if not found and "problem" in place:
             query = """select benchmark, problem from problems
                 where problem = $id and benchmark = coalesce($benchmark::varchar, benchmark)"""
@@ -101,11 +106,11 @@ def open_row(ledger: Ledger, run: str, path: str | None = None, **place: str) ->
         return Redirect(_run(run) + link_to(found[0]))
     if "strategy" in place and "problem" not in place:
         return Redirect(_run(run) + link("strategy", name=place["strategy"]))
-    raise BadInput("This row leads to no one conversation. Select its benchmark and problem too.")
+    raise BadInput("This row names no single conversation. Select its benchmark and problem too.")
 
 
-def error_page(error: SatError) -> str:
-    return _page("error", error=str(error))
+def error_page(error: SatError, *, waiting: bool) -> str:
+    return _page("error", error=str(error), waiting=waiting)
 
 
 PAGES: dict[str, Callable[..., Any]] = {
@@ -130,21 +135,65 @@ def _page(template: str, script: str = "watch", /, **context: Any) -> str:
     )
 
 
+def _watching(ledger: Ledger, **runs: str) -> Record:
+    """What a page needs to notice that these runs have moved on. Take it before reading them."""
+    return {"watched": runs, "stamp": pulse(ledger, **runs)["stamp"]}
+
+
 def _run(name: str) -> str:
     return address("run", name=name)
 
 
-def _listed(ledger: Ledger, *names: str) -> list[Record]:
-    runs = summaries(ledger, hidden=bool(names))
-    return [run for run in runs if not names or run["run"] in names]
+def _choices(ledger: Ledger, runs: Sequence[Record]) -> tuple[list[str], Sequence[str]]:
+    """What can be compared, and the likeliest pair: a fork with its parent, or two variants."""
+    names = [run["run"] for run in runs if run["kind"] != "labelling"]
+    variants, pair = {}, list[str]()
+    for sweep in ledger.sweeps().values():
+        own = {
+            cell_name(sweep.name, {k: v for k, v in cell.settings.items() if k not in SEEDS}): None
+            for cell in sweep.cells
+            if cell.run.name in names
+        }
+        variants |= own
+        pair = list(own)[:2] if len(own) > 1 else pair
+    forks = [[r["parent"], r["run"]] for r in runs if r["parent"] in names and not r["sweep"]]
+    choices = list(variants | dict.fromkeys(names))
+    return choices, forks[-1] if forks else pair or (choices if len(choices) == 2 else [])
 
 
-def _source(table: Table, values: Sequence[Any], run: str | None) -> str | None:
-    """The address of the conversation, problem or strategy that a row speaks of."""
-    row = dict(zip(table.columns, values, strict=True))
+def _links(table: Table) -> list[str | None]:
+    """A row of a sweep's results leads to its problems, and a difference to its comparison."""
+
+    def target(row: Mapping[str, Any]) -> str | None:
+        if "first_run" in row:
+            sides = {s: f"{row[f'{s}_run']}:{row[f'{s}_method']}" for s in ("first", "second")}
+            return address("compare", **sides)
+        if "run" not in row or row["method"].startswith("("):  # such as "(learning)"
+            return None
+        return _run(row["run"]) + link("problems", method=row["method"])
+
+    return list(map(target, table.sources))
+
+
+def _beside(row: Mapping[str, Any], first: str, second: str) -> str:
+    """A changed outcome, in the runs and the repeat in which it changed."""
+
+    def page(side: str, benchmark: str, problem: str) -> str:
+        place = {"method": row[f"{side}_method"], "repeat": row["repeat"], "at": "reading"}
+        return _run(row[f"{side}_cell"]) + link("problem", benchmark=benchmark, id=problem, **place)
+
+    left = page("first", row["benchmark"], row["problem"])
+    right = page("second", row["second_benchmark"], row["second_problem"])
+    sides = {"first": first, "second": second or None}
+    return address("beside", **sides, problem=row["problem"], left=left, right=right)
+
+
+def row_address(row: Record, run: str | None) -> str | None:
+    """The address of the conversation, problem or strategy that a row of the SQL box speaks of."""
     run = row.get("run", run)
-    place = {key: row.get(key) for key in PLACE} | {"path": row.get("turn") or row.get("path")}
+    place = {key: row.get(key) or None for key in PLACE}
+    place["path"] = row.get("turn") or row.get("path") or None
     if "purpose" in row:  # a trial
         place["method"] = "trial"
-    is_somewhere = any(place[key] is not None for key in ("path", "problem", "strategy"))
+    is_somewhere = any(place[key] for key in ("path", "problem", "strategy"))
     return address("open", run=run, **place) if run and is_somewhere else None

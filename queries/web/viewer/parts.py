@@ -10,27 +10,51 @@ from ledger.errors import BadInput
 from ledger.locks import is_being_written
 from ledger.runs import Run
 from ledger.store import Ledger
+from queries.analysis.diff import Operand
 from queries.analysis.listings import summary
 from queries.store.reader import Reader, Record, reader_of
 from queries.web.report import listing, problems
 from queries.web.report.overview import overview
 from queries.web.report.strategies import StrategyPages
+from queries.web.report.sweeps import figure_section
 from queries.web.report.templating import templates
 from queries.web.viewer import search
 from queries.web.viewer.addresses import address, call
+from sat.core.messages import Image
 from sat.core.places import Split, problem_path
+from sat.display import counted
+from sat.runs import labellings
 
 
-def pulse(ledger: Ledger, run: str | None = None, benchmark: str = "", id: str = "") -> Record:
-    """`stamp` changes whenever a problem does; with none named, a run; with neither, any run."""
-    runs = [ledger.run(run)] if run else ledger.listed()
-    stamp: list[Any] = [[each.head.seq, is_being_written(ledger.file, each.name)] for each in runs]
-    is_running = run and stamp[0][1]  # only then are its totals sure to be at hand
-    progress = summary(ledger, runs[0], ledger.notes()[runs[0].id]) if is_running else None
-    if run and id:
+def pulse(
+    ledger: Ledger, run: str = "", other: str = "", benchmark: str = "", id: str = ""
+) -> Record:
+    """`stamp` changes whenever a page would. `run` and `other` are as `sat diff` takes them.
+
+    With an `id`, only that problem counts. With no `run`, every run does.
+    """
+    names = [name for each in (run, other) if each for name in Operand.parse(ledger, each).runs]
+    runs = list(map(ledger.run, names)) or ledger.listed()
+    labelled = [labelling for labelling, _ in labellings(ledger, *runs)] if names else []
+    running = [is_being_written(ledger.file, each.name) for each in runs]
+    stamp: list[object] = [[each.head.seq for each in runs], running]
+    if id:
         splits: list[Split] = ["train", "test"]
         stamp = [_outcomes_under(runs[0], problem_path(each, benchmark, id)) for each in splits]
-    return {"stamp": str(stamp), "progress": progress}
+    progress = ""
+    if running == [True]:
+        so_far = summary(ledger, runs[0], ledger.notes()[runs[0].id])
+        due = counted(so_far["answers"] + so_far["pending"], "answer")
+        progress = f"running: {counted(so_far['calls'], 'call')}, {so_far['answers']:,} of {due}"
+    stamp += [each.head.seq for each in labelled]
+    return {"stamp": str(stamp), "running": sum(running), "progress": progress}
+
+
+def picture(ledger: Ledger, run: str, id: str) -> Image:
+    try:
+        return problems.picture(ledger.run(run), int(id))
+    except (ValueError, TypeError, OverflowError):
+        raise BadInput("The address names no picture of this ledger.") from None
 
 
 def words(ledger: Ledger, run: str, sources: str) -> list[Record]:
@@ -50,15 +74,16 @@ def _outcomes_under(run: Run, path: str) -> int:
 
 def _overview(reader: Reader) -> Record:
     context = overview(reader)
-    parent = context["run"]["parent"]
-    parent_address = parent and reader.ledger.find(parent) and address("run", name=parent)
-    page = templates().get_template("overview.html")
-    html = page.render(context, notes=[], parent_address=parent_address)
+    parent, sweep = context["run"]["parent"], context["run"]["sweep"]
+    addresses = {
+        "parent": parent and reader.ledger.find(parent) and address("run", name=parent),
+        "sweep": sweep and address("sweep", name=sweep),
+    }
+    html = templates().get_template("overview.html").render(context, notes=[], addresses=addresses)
     return {"html": html, "sections": list(context["sections"])}
 
 
 def _outline(reader: Reader, benchmark: str = "", id: str = "") -> Record | None:
-    reader.narrow(benchmark, id)
     query = "select problem from problems where benchmark = $benchmark and problem = $id"
     if not reader.rows(query, benchmark=benchmark, id=id):
         return None
@@ -84,7 +109,9 @@ def _of_a_run(part: Callable[..., Any]) -> Callable[..., Any]:
 
 PARTS: dict[str, Callable[..., Any]] = {
     "pulse": pulse,
+    "figures": lambda ledger, name: str(figure_section(ledger, name)),
     "words": words,
+    "picture": picture,
     "about": _of_a_run(listing.about),
     "overview": _of_a_run(_overview),
     "list": _of_a_run(search.matching_problems),

@@ -85,7 +85,6 @@ def matching_texts(
     reader: Reader, benchmark: str, id: str, terms: str, method: str | None = None
 ) -> list[Record]:
     """Every text of one problem that matches."""
-    reader.narrow(benchmark, id)
     query, values = _passages(reader, "benchmark = $benchmark and problem = $id", terms, method)
     values |= {"benchmark": benchmark, "id": id}
     return _searched(reader, f"select * from ({query}) order by seq", values)

@@ -1,28 +1,30 @@
 """A read-only server on loopback. Each request sees the ledger as it stands at that moment."""
 
+import asyncio
 import signal
-import sys
 import threading
+import time
 import webbrowser
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
-from urllib.parse import parse_qsl
+from typing import Any, NamedTuple
 
 import orjson
+from aiohttp import web
+from anyio.from_thread import start_blocking_portal
 
-from ledger.bundles import ledger_or_bundle
+from ledger.bundles import is_bundle, ledger_or_bundle
 from ledger.errors import BadInput, SatError
-from ledger.store import FilePath, reading
+from ledger.store import FilePath, ledger_file, reading
 from queries.web.viewer import pages, parts
-from queries.web.viewer.addresses import Redirect, call
+from queries.web.viewer.addresses import Redirect, address, call
+from sat.core.messages import Image
+from sat.loopback import is_foreign, listening
 
 USUAL_PORT = 7286
-HOSTS = ("127.0.0.1", "localhost", "[::1]")
 READERS_AT_ONCE = 2  # each may take its full share of memory
+LONGEST_ADDRESS = 65_536  # the SQL box puts its query there
 HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'self'",
@@ -36,106 +38,87 @@ ROUTES: dict[str, Callable[..., Any]] = {
     **{f"/{name}": page for name, page in pages.PAGES.items()},
     **{f"/part/{name}": part for name, part in parts.PARTS.items()},
 }
-# These start no query engine, so they never wait for one.
-QUICK = (parts.pulse, parts.words, pages.run_page, pages.runs_page)
+# These do not start DuckDB, so they need not wait for a reader to be free.
+QUICK = (parts.pulse, parts.words, parts.picture, pages.run_page, pages.runs_page)
 
 
-class Viewer(ThreadingHTTPServer):
-    request_queue_size = 64
-
-    def __init__(self, ledger: Path, port: int, first_page: str) -> None:
-        super().__init__(("127.0.0.1", port), ViewerHandler)
-        self.ledger = ledger
-        self.address = f"http://127.0.0.1:{self.server_port}{first_page}"
-        self.readers = threading.Semaphore(READERS_AT_ONCE)
+class Viewer(NamedTuple):
+    address: str
 
     def serve(self, *, browser: bool) -> None:
-        """As a process's one job, until it is interrupted."""
-        if browser:  # some browsers hold on to whoever starts them
+        """Waits until the process is interrupted. The server runs in a thread of its own."""
+        if browser:  # some browsers do not return until they are closed
             threading.Thread(target=webbrowser.open, args=(self.address,), daemon=True).start()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with suppress(KeyboardInterrupt):
-            self.serve_forever()
-
-    def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # a reader may leave at any time
-            super().handle_error(request, client_address)
-
-
-class ViewerHandler(BaseHTTPRequestHandler):
-    server: Viewer
-    timeout = 60
-
-    def do_GET(self) -> None:
-        path, _, query = self.path.partition("?")
-        if refusal := self._refusal():
-            return self._send(HTTPStatus.FORBIDDEN, "text/plain", refusal.encode())
-        try:
-            answer = self._answer(path, dict(parse_qsl(query)))
-        except SatError as error:
-            status = HTTPStatus.NOT_FOUND if isinstance(error, BadInput) else HTTPStatus.CONFLICT
-            if path.startswith("/part/"):
-                return self._send(status, "text/plain", str(error).encode())
-            return self._send(status, "text/html", pages.error_page(error).encode())
-        if isinstance(answer, Redirect):
-            self._send(HTTPStatus.SEE_OTHER, "text/plain", b"", Location=answer.address)
-        elif path.startswith("/part/"):
-            self._send(HTTPStatus.OK, "application/json", orjson.dumps(answer))
-        else:
-            self._send(HTTPStatus.OK, "text/html", answer.encode())
-
-    def log_message(self, format: str, *arguments: Any) -> None:
-        """The terminal holds the address, and nothing else."""
-
-    def _refusal(self) -> str | None:
-        """Any page that the user has open can send requests here, under its own name or ours."""
-        host = self.headers.get("Host", "").lower()
-        name, _, port = host.rpartition(":")
-        # Any port will do, since a tunnel may have changed it.
-        if (name if port.isdigit() else host) not in HOSTS:
-            return f"The viewer answers only to its own address: {self.server.address}"
-        own = f"http://{host}"
-        is_ours = (
-            self.headers.get("Sec-Fetch-Site", "none") in ("none", "same-origin")
-            and self.headers.get("Origin", own) == own
-            and f"{self.headers.get('Referer', own)}/".startswith(f"{own}/")
-        )
-        return None if is_ours else "Another site sent this request. Type the address in yourself."
-
-    def _answer(self, path: str, parameters: dict[str, str]) -> Any:
-        if (route := ROUTES.get(path)) is None:
-            raise BadInput("The viewer has no such page.")
-        turn = nullcontext() if route in QUICK else self.server.readers
-        with turn, reading(self.server.ledger) as ledger:
-            return call(route, ledger, parameters)
-
-    def _send(self, status: HTTPStatus, kind: str, body: bytes, **more: str) -> None:
-        self.send_response(status)
-        content = {"Content-Type": f"{kind}; charset=utf-8", "Content-Length": str(len(body))}
-        for name, value in (HEADERS | content | more).items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body)
+            while True:
+                time.sleep(3600)
 
 
 @contextmanager
 def viewing(source: FilePath | None, name: str | None, port: int | None) -> Iterator[Viewer]:
-    """A viewer of a ledger or a bundle, ready to serve, whose address shows a run or a sweep."""
-    with ledger_or_bundle(source) as ledger:
-        first_page = pages.first_page(ledger, name)
-        file = Path(ledger.db.execute("pragma database_list").fetchone()[2])  # a bundle's, unpacked
-        ledger.db.rollback()  # a snapshot held open would keep writers from ever resetting the WAL
-        with _listening(file, port, first_page) as viewer:
-            yield viewer
+    """Serves a ledger or a bundle. The address opens at the named run or sweep, if any."""
+    with ExitStack() as stack:
+        file = ledger_file(source)
+        if is_bundle(file):
+            unpacked = stack.enter_context(ledger_or_bundle(file))
+            file = Path(unpacked.db.execute("pragma database_list").fetchone()[2])
+        first_page = "/"
+        if name is not None:
+            with reading(file) as ledger:
+                ledger.file = ledger_file(source)  # so that an error names the bundle
+                first_page = address("sweep" if ledger.select(name)[1:] else "run", name=name)
+        portal = stack.enter_context(start_blocking_portal())
+
+        def listen(port: int) -> str:
+            server = listening(_application(file), port=port)
+            return stack.enter_context(portal.wrap_async_context_manager(server))
+
+        try:
+            origin = listen(USUAL_PORT if port is None else port)
+        except BadInput:
+            if port is not None:
+                raise
+            origin = listen(0)
+        yield Viewer(origin + first_page)
 
 
-def _listening(ledger: Path, port: int | None, first_page: str) -> Viewer:
+def _application(file: Path) -> web.Application:
+    readers = asyncio.Semaphore(READERS_AT_ONCE)
+
+    async def handle(request: web.Request) -> web.Response:
+        if is_foreign(request):
+            refusal = "The viewer answers only its own pages. Type in the address that it printed."
+            return web.Response(status=403, text=refusal, headers=HEADERS)
+        async with nullcontext() if ROUTES.get(request.path) in QUICK else readers:
+            response = await asyncio.to_thread(_respond, file, request.path, dict(request.query))
+        response.headers.update(HEADERS)
+        return response
+
+    limits = {"max_line_size": LONGEST_ADDRESS, "max_field_size": LONGEST_ADDRESS}
+    app = web.Application(handler_args=limits)
+    app.router.add_get("/{page:.*}", handle)
+    return app
+
+
+def _respond(file: Path, page: str, parameters: dict[str, str]) -> web.Response:
+    is_part = page.startswith("/part/")
     try:
-        return Viewer(ledger, USUAL_PORT if port is None else port, first_page)
-    except OSError as error:
-        if port is None:
-            return _listening(ledger, 0, first_page)
-        raise BadInput(
-            f"Cannot listen on port {port}: {error.strerror}. "
-            "Choose another with --port; --port 0 takes a free one."
-        ) from None
+        if page not in ROUTES:
+            raise BadInput("The viewer has no such page.")
+        with reading(file) as ledger:
+            answer = call(ROUTES[page], ledger, parameters)
+    except SatError as error:
+        status = 404 if isinstance(error, BadInput) else 409
+        if is_part:
+            return web.Response(status=status, text=str(error))
+        waiting = page == "/" and status == 404  # there is no run yet, but one may begin
+        html = pages.error_page(error, waiting=waiting)
+        return web.Response(status=200 if waiting else status, text=html, content_type="text/html")
+    if isinstance(answer, Redirect):
+        return web.Response(status=303, headers={"Location": answer.address})
+    if isinstance(answer, Image):
+        return web.Response(body=answer, content_type=answer.media_type)
+    if is_part:
+        return web.Response(body=orjson.dumps(answer), content_type="application/json")
+    return web.Response(text=answer, content_type="text/html")

@@ -1,5 +1,7 @@
 // One conversation, turn by turn. Each turn has an address of its own.
 
+const SHORT_CALL = 600; // characters; a longer tool call starts folded
+
 /** Reflection reads as one conversation, though its audits name strategies. */
 const isIn = ({ method, repeat, strategy }, turn) =>
   turn.method === method && turn.repeat === repeat && (method === "reflection" || turn.strategy === strategy);
@@ -21,7 +23,7 @@ async function conversationSection(page) {
   if (!own || !openings) return h("section", {}, !isOutline && heading, leftOutNotice(key), certificateAlone(page));
 
   const standsAlone = STAGES.has(method) && method !== "trial";
-  const afresh = isOutline || standsAlone || (!strategy && methodNamed(method)?.afresh) || own.some((turn) => turn.kind === "opening");
+  const afresh = isOutline || standsAlone || (!strategy && methodNamed(method)?.afresh) || own.some(({ kind }) => kind === "opening" || kind === "call");
   const turns = [...(afresh ? [] : openings), ...own.filter((turn) => !member || turn.member === member)];
   if (asked.turn && !turns.some((turn) => turn.path === asked.turn)) return null;
   if (!turns.length) return !isOutline && h("section", {}, heading, h("p.absent", {}, "Nothing has been said yet."));
@@ -81,21 +83,41 @@ function turnArticle(turn, page) {
     h(
       "header",
       {},
-      h("a.address", { href: addressOf(turn, page), title: turn.path }, h("b", {}, turn.member), h("small", {}, details.filter(Boolean).join(" · "))),
+      h("a.address", { href: addressOf(turn, page), title: turn.path }, h("b", {}, turn.member ?? nameOf(turn.method)), h("small", {}, details.filter(Boolean).join(" · "))),
       audited,
       turn.edited && h("span.tag.warning", {}, "edited: a user wrote this"),
       decided.map((name) => h("span.tag", {}, name)),
       turn.finish && turn.finish !== "stop" && h("span.tag.warning", {}, turn.finish === "length" ? "cut off" : turn.finish),
       change && h("span.tag.warning.change", {}, "changed from", verdict({ answer: turn.from_answer, correct: turn.from_correct })),
-      turn.spoken && verdict(turn),
+      turn.spoken && turn.kind !== "call" && verdict(turn),
     ),
     turn.reasoning && h("details", {}, h("summary", {}, "Reasoning"), prose(turn.reasoning)),
+    turn.kind !== "call" && turn.calls?.map(toolCall),
     turnBody(turn, isSought),
+    turn.kind === "call" && turn.calls?.map(toolCall),
     graderSaid(turn),
   );
 }
 
-function turnBody({ spoken, text }, open) {
-  if (!text) return h("p.absent", {}, "[no reply]");
+/** A program runs its own tools, so its calls have no result here. */
+function toolCall({ tool, arguments: given = "", result = "", is_error }) {
+  return h(
+    "details.call",
+    { open: given.length + result.length < SHORT_CALL },
+    h("summary", {}, "Called ", h("code", {}, tool), is_error && h("span.tag.warning", {}, "error")),
+    h("pre.arguments", {}, asWritten ? given : readable(given)),
+    is_error !== undefined && [h("small", {}, "It returned"), h("pre.result", {}, result || "[nothing]")],
+  );
+}
+
+/** Code in an argument is easier to read without JSON's escapes. Other values stay as they were written. */
+function readable(json) {
+  const fields = Object.entries(attempt(() => json.trim().startsWith("{") && JSON.parse(json)) || {});
+  const hasCode = fields.every(([, value]) => typeof value === "string") && fields.some(([, value]) => value.includes("\n"));
+  return hasCode ? fields.map(([name, value]) => `${name}:\n${value}`).join("\n\n") : json;
+}
+
+function turnBody({ spoken, text, calls, kind }, open) {
+  if (!text) return !(kind === "call" && calls) && h("p.absent", {}, "[no reply]");
   return spoken ? prose(text) : h("details", { open }, h("summary", {}, "The reply, field by field"), prose(text, ".fields"));
 }

@@ -34,7 +34,16 @@ function rendered(html) {
   return template.content;
 }
 
-const prose = (html, classes = "") => html && h(`div.prose${classes}`, {}, rendered(html));
+let asWritten = false; // the switch on a problem's page
+
+/** A text that came both as HTML and as written. The element keeps the second for searches. */
+function prose(text, classes = "") {
+  if (!text) return null;
+  const element = Object.assign(h(`div.prose${classes}`, {}), { written: text.written });
+  return asWritten ? showAsWritten(element) : fill(element, rendered(text.html));
+}
+
+const showAsWritten = (element) => fill(element, h("span.written", {}, element.written.replaceAll("\r\n", "\n")));
 
 const counted = (count, noun, plural = `${noun}s`) =>
   `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
@@ -55,19 +64,21 @@ const graderSaid = ({ feedback }) => feedback && h("div.feedback", {}, h("small"
 
 function verdict({ answer, correct, score }) {
   if (!answer) return h("span.verdict.absent", {}, "no answer");
-  const words = h("span", { title: plain(answer) }, rendered(answer));
+  const words = h("span", {}, rendered(answer));
+  const source = words.cloneNode(true);
+  for (const formula of source.querySelectorAll("math")) formula.remove();
+  words.title = source.textContent;
+  if (asWritten) fill(words, words.title);
   return h("span.verdict", {}, words, score > 0 && score < 1 && h("small", { title: "score" }, score.toFixed(2)), typeof correct === "boolean" && tick(correct));
 }
 
-const ENTITIES = { "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#x27;": "'", "&amp;": "&" };
-
-/** The words of some rendered HTML, with each formula as its source. */
-const plain = (html) =>
-  (html ?? "")
-    .replace(/<math.*?<\/math>|<\/?(?:span|code|em|strong)\b[^>]*>/gs, "")
-    .replace(/(?:<[^>]*>)+/g, "\n")
-    .replace(/&[^;]+;/g, (entity) => ENTITIES[entity] ?? entity)
-    .trim();
+function attempt(action) {
+  try {
+    return action();
+  } catch {
+    return null;
+  }
+}
 
 function missing(what, ...advice) {
   const list = h("a", { href: "#problems" }, "See the list of problems.");

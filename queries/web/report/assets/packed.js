@@ -12,19 +12,21 @@ const packedParts = Map.groupBy(document.querySelectorAll("script[id]"), ({ id }
 const part = async (id) => (await Promise.all((packedParts.get(id) ?? []).map(unpack))).flat();
 
 const listed = (await part("entries")).sort((a, b) => a.place - b.place);
-for (const entry of listed) entry.leftOut = entry.turns > 0 && !packedParts.has(`turns-${entry.place}`);
+for (const entry of listed) entry.leftOut = entry.size > 0 && !packedParts.has(`turns-${entry.place}`);
 const entryOf = ({ benchmark, id }) => listed.find((entry) => entry.benchmark === benchmark && entry.problem === id);
 
-/** Every text of a problem, as plain words, with its place. */
+/** Every text of a problem, as it was written, with its place. */
 async function passagesOf(entry) {
   const [outline] = await part(`problem-${entry.place}`);
   const certificates = outline.pools.flatMap(({ method, repeat, pool, certificates }) =>
-    certificates.map(({ text, rank }) => ({ method, repeat, pool, left: rank, text })),
+    certificates.map(({ text, rank, seq }) => ({ method, repeat, pool, left: rank, text, seq })),
   );
   const said = entry.leftOut ? certificates : await part(`turns-${entry.place}`);
   return [
-    { text: `${plain(outline.statement)}\n${entry.problem}` },
-    ...said.map((turn) => ({ ...turn, reasoning: null, text: `${plain(turn.text)}\n${plain(turn.reasoning)}` })),
+    { text: `${outline.statement?.written ?? ""}\n${entry.problem}` },
+    ...said
+      .sort((a, b) => a.seq - b.seq)
+      .map(({ text, reasoning, calls, ...place }) => ({ ...place, text: `${text?.written ?? ""}\n${reasoning?.written ?? ""}` })),
   ];
 }
 
@@ -71,6 +73,11 @@ await start({
     const packed = document.getElementById(`turns-${entry.place}-${conversation.repeat}`);
     if (entry.leftOut) return null;
     return packed ? (await unpack(packed)).filter((turn) => isIn(conversation, turn)) : [];
+  },
+
+  picture(id) {
+    const packed = document.getElementById(`picture-${id}`);
+    return packed && `data:${packed.type};base64,${packed.textContent}`;
   },
 
   hits: (key, search, method) => hitsIn(entryOf(key), search, method),

@@ -28,17 +28,18 @@ async function problemView(asked) {
     {},
     h("p.eyebrow", {}, h("a", { href: link("problems", { benchmark: key.benchmark }) }, key.benchmark), ` · ${outline.split === "train" ? "training" : "test"} problem`),
     h("h1", {}, key.id),
+    contextOf(outline),
     prose(outline.statement, ".statement"),
-    h("p.gold", {}, outline.gold ? ["Gold answer ", h("b", {}, rendered(outline.gold))] : "There is no gold answer.", sourceSwitch()),
+    h("p.gold", {}, outline.gold ? ["Gold answer ", h("b", {}, rendered(outline.gold))] : "There is no gold answer."),
     hits && hitList(hits, search, page),
     h(
       "div.columns",
       {},
-      h("nav.methods", { "aria-label": "Methods" }, repeatLinks(page), methodLinks(page)),
-      h("div", { id: "reading" }, !at.strategy && outlineSections(page), conversation),
+      h("nav.methods", { "aria-label": "Methods" }, writtenSwitch(), repeatLinks(page), methodLinks(page)),
+      h("div", { id: "reading" }, answerLine(page), !at.strategy && outlineSections(page), conversation),
     ),
   );
-  if (search) for (const text of content.querySelectorAll(".prose")) highlight(text, search);
+  if (search) for (const text of content.querySelectorAll(".prose")) highlightProse(text, search);
   return [content, search && stepper(content)];
 }
 
@@ -69,10 +70,39 @@ function locate(outline, asked) {
   return { method, member, repeat, strategy, strategies, pools, here };
 }
 
-function sourceSwitch() {
-  const box = h("input", { type: "checkbox", checked: document.body.classList.contains("tex") });
-  box.onchange = () => document.body.classList.toggle("tex", box.checked);
-  return h("label.source", {}, box, "Show TeX");
+/** What models were shown before the problem. Instructions and examples start folded, since problems share them. */
+function contextOf({ context }) {
+  const { system, example, earlier, pictures: own } = Object.groupBy(context, ({ kind }) => kind);
+  const message = (said) => h("div.said", {}, h("small", {}, said.role), pictures(said), prose(said.text));
+  const folded = (title, messages, open) => messages && h("details.context", { open }, h("summary", {}, title), messages.map(message));
+  return [folded("System text", system), folded("Worked examples", example), folded("Earlier turns", earlier, true), own?.map(pictures)];
+}
+
+function pictures({ pictures }) {
+  const picture = (id, number) => {
+    const src = source.picture(id);
+    if (!src) return h("p.notice", {}, "A picture was left out to keep the page small.");
+    const image = h("img", { src, alt: `Picture ${number + 1}`, title: "Click to change its size" });
+    image.onclick = () => image.classList.toggle("large");
+    return image;
+  };
+  return pictures.length > 0 && h("div.pictures", {}, pictures.map(picture));
+}
+
+function writtenSwitch() {
+  const box = h("input", { type: "checkbox", checked: asWritten });
+  box.onchange = () => ((asWritten = box.checked), route());
+  return h("label.switch", {}, box, "Show as written");
+}
+
+/** Says whose answer is being read, since the list of methods may have scrolled out of sight. */
+function answerLine({ outline, method, member, repeat, here }) {
+  const name = member ? `member:${member}` : method;
+  const given = outline.answers.find((row) => row.method === name && row.repeat === repeat);
+  return [
+    given && h("p.given", {}, `${nameOf(name)}${about.repeats > 1 ? `, repeat ${repeat}` : ""}:`, verdict(given)),
+    outline.skipped.some(here) && h("p.notice", {}, "The members' openings all agreed, so their answer was taken and no team was convened."),
+  ];
 }
 
 function hitList(hits, search, { to, asked }) {

@@ -78,12 +78,12 @@ const placeOf = ({ method, repeat, strategy, path, pool, left }) =>
   method ? { method, repeat, strategy, turn: path, pool, left, at: left && "pair" } : {};
 
 function problemRow(row, { method, outcome, q }, search) {
-  // The row opens on a method and a repeat that did have the outcome.
+  // The row opens on the search's first match, or else on a method and a repeat that had the outcome.
   const had = new Map(Object.entries(row.outcomes[outcome] ?? {}));
   const answering = [...had.keys()].filter((name) => voiceOf(name, row.benchmark)[0] === name);
   const subject = method || (had.has(about.leading) ? about.leading : (answering[0] ?? [...had.keys()][0]));
-  const place = row.hit && !outcome ? placeOf(row.hit) : {};
-  const target = { benchmark: row.benchmark, id: row.problem, method: subject, repeat: had.get(subject), ...place, outcome };
+  const place = row.hit?.method ? placeOf(row.hit) : { method: subject, repeat: had.get(subject), outcome };
+  const target = { benchmark: row.benchmark, id: row.problem, ...place };
   const tags = [
     row.benchmark,
     row.split === "train" && "training",

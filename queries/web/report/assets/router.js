@@ -69,7 +69,7 @@ async function route() {
   document.body.classList.add("ready");
 }
 
-/** Where each visit left off. It is kept for the tab, so that it outlasts a reload. */
+/** Where each visit left off. It is kept for the tab, so that it outlasts a reload. A browser may refuse that to a file. */
 const places = {
   known: new Map(),
   get(key) {
@@ -80,14 +80,6 @@ const places = {
     attempt(() => sessionStorage.setItem(key, JSON.stringify(place)));
   },
 };
-
-function attempt(storing) {
-  try {
-    return storing();
-  } catch {
-    return null; // a browser may refuse storage to a file
-  }
-}
 
 const onScreen = (selector) => [...(view.hidden ? overview : view).querySelectorAll(selector)];
 const FOCUSABLE = "a, summary, input, select, button, h1, h2, section, article, [id]";

@@ -1,17 +1,21 @@
 // Searching: a text matches when it holds every word, and every "quoted phrase", in either case.
+// The report and the viewer both apply these patterns, to each text as it was written.
 
 const MARKS = "mark, .found";
+// Between the words of a phrase: any space, and Markdown's signs for emphasis and code.
+const BETWEEN_WORDS = "[\\t\\n\\r\\p{Z}*_`]+";
 
 /** `terms` are patterns that JavaScript and DuckDB read alike. Null for an empty search. */
 function searchFor(words) {
-  const pattern = (phrase) =>
-    phrase.trim().split(/\s+/).map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("[\\s*_`]+");
-  const phrases = [...(words ?? "").matchAll(/"([^"]*[^"\s][^"]*)"|\S+/g)].map((found) => found[1] ?? found[0]);
+  const literal = (word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&").replace(/['‘’]/g, "['‘’]");
+  const pattern = (phrase) => phrase.trim().split(/\s+/).map(literal).join(BETWEEN_WORDS);
+  const pieces = (words ?? "").split(/["“”„]/); // every second piece stood between quotes
+  const phrases = pieces.flatMap((piece, number) => (number % 2 ? piece : piece.split(/\s+/))).filter((phrase) => phrase.trim());
   if (!phrases.length) return null;
   const terms = phrases.map(pattern);
-  const each = terms.map((term) => new RegExp(term, "i"));
-  const whole = new RegExp(pattern(phrases.join(" ")), "gi");
-  const any = new RegExp(terms.join("|"), "gi");
+  const each = terms.map((term) => new RegExp(term, "iu"));
+  const whole = new RegExp(pattern(phrases.join(" ")), "giu");
+  const any = new RegExp(terms.join("|"), "giu");
   return {
     terms,
     whole: pattern(phrases.join(" ")),
@@ -28,7 +32,12 @@ function snippet({ text, member }, search) {
   return [member && h("b", {}, `${member}: `), words];
 }
 
-/** Marks the matches in an element, even those that run across its markup or lie in a formula. */
+/** Marks the matches in a text. Where Markdown has swallowed one, the text is shown as written. */
+function highlightProse(element, search) {
+  if (search.test(element.written) && !highlight(element, search)) highlight(showAsWritten(element), search);
+}
+
+/** Marks matches that run across markup, or lie in a formula, too. Returns whether there were any. */
 function highlight(element, search) {
   const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT);
   const nodes = [];
@@ -38,7 +47,7 @@ function highlight(element, search) {
     nodes.push({ node, start: text.length });
     text += node.data;
   }
-  if (!search.test(text)) return;
+  if (!search.test(text)) return false;
   let next = nodes.length - 1;
   for (const { index, 0: words } of [...text.matchAll(search.toMark(text))].reverse()) {
     while (nodes[next].start >= index + words.length) next--;
@@ -53,6 +62,7 @@ function highlight(element, search) {
     }
   }
   element.closest("details")?.setAttribute("open", "");
+  return true;
 }
 
 /** Buttons that go from match to match on the page. */

@@ -2,20 +2,26 @@
 
 const run = new URLSearchParams(location.search).get("name");
 const TURNS_AT_ONCE = 100;
-let drawnAt = null; // the run's stamp when the overview was drawn
+const drawnAt = {}; // by view, the run's stamp when that view was fetched
 let opened = {}; // the problem last opened: its key, its stamp then, its outline, and its turns' words
 
 async function pulse(key) {
-  const { stamp, progress } = await part("pulse", { run, ...key });
-  const words = ({ calls, answers, pending }) =>
-    `running: ${counted(calls, "call")}, ${answers.toLocaleString("en")} of ${counted(answers + pending, "answer")}`;
-  document.getElementById("progress").textContent = progress ? words(progress) : "";
-  return stamp;
+  const now = await part("pulse", { run, ...key });
+  document.getElementById("progress").textContent = now.progress;
+  return now;
+}
+
+/** Fetches a part of a view, and notes how far the run was. */
+async function stamped(view, name, parameters) {
+  const { stamp } = await pulse();
+  const found = await part(name, { run, ...parameters });
+  drawnAt[view] = stamp;
+  return found;
 }
 
 /** A problem is fetched again only once something has happened on it. */
 async function outlineOf(key) {
-  const stamp = await pulse(key);
+  const { stamp } = await pulse(key);
   const isSame = opened.key === query(key);
   if (!isSame || opened.stamp !== stamp) {
     opened = { key: query(key), stamp, outline: part("outline", { run, ...key }), words: isSame ? opened.words : new Map() };
@@ -38,14 +44,11 @@ async function turnsOf(_, conversation, outline) {
 const termsOf = (search) => search && JSON.stringify([search.whole, ...search.terms]);
 
 async function drawOverview() {
-  const stamp = await pulse();
-  if (stamp === drawnAt) return;
-  const { html, sections } = await part("overview", { run });
+  const { html, sections } = await stamped("overview", "overview");
   for (const old of document.querySelectorAll(".bar .section")) old.remove();
   const links = sections.map((name) => h("a.section", { href: `#${name}` }, name[0].toUpperCase() + name.slice(1)));
   document.getElementById("after-sections").before(...links);
   redraw(overview, rendered(html));
-  drawnAt = stamp;
 }
 
 /** Swaps in new content, if it reads any differently, and leaves the reader where they were. */
@@ -63,25 +66,31 @@ function problemKey() {
   return name === "problem" ? { benchmark: asked.benchmark, id: asked.id } : null;
 }
 
-async function refresh(stamp) {
-  const [current, { name, asked }] = [visit, addressed()];
-  if (["problems", "strategy"].includes(name) || asked.q) return; // a list that moved by itself could not be used
-  if (stamp === (problemKey() ? opened.stamp : drawnAt)) return;
+async function refresh() {
+  const current = visit;
   if (!problemKey()) about = await source.about();
+  if (view.hidden) return drawOverview();
   const content = await build();
-  if (content && current === visit) redraw(view, content);
+  if (current === visit) redraw(view, content);
 }
 
 document.body.classList.toggle("framed", window !== top);
 if (problemKey()) outlineOf(problemKey()); // alongside `about`, and not after it
 await start({
   about: () => part("about", { run }),
-  // Moving within the overview must not wait for it to be drawn again.
-  drawOverview: () => (drawnAt && visit === null ? null : drawOverview()),
-  list: ({ benchmark, method, outcome }, search, shown) => part("list", { run, benchmark, method, outcome, shown, terms: termsOf(search) }),
+  drawOverview: () => drawnAt.overview ?? drawOverview(), // an old one is shown at once, and marked
+  list: ({ benchmark, method, outcome }, search, shown) => stamped("problems", "list", { benchmark, method, outcome, shown, terms: termsOf(search) }),
   outline: outlineOf,
   turns: turnsOf,
+  picture: (id) => `/part/picture?${query({ run, id })}`,
   hits: (key, search, method) => part("hits", { run, ...key, method, terms: termsOf(search) }),
-  strategy: (name) => part("strategy", { run, name }),
+  strategy: (name) => stamped("strategy", "strategy", { name }),
 });
-watch(() => pulse(problemKey()), refresh, () => (problemKey() ? 1 : 20));
+watch({
+  pulse: () => pulse(problemKey()),
+  drawnAt: () => (problemKey() ? opened.stamp : drawnAt[view.hidden ? "overview" : addressed().name]),
+  // A list, or a search's matches, could not be used if they kept moving.
+  mayRedraw: ({ running }) => !isChoosing() && !(running && (addressed().name === "problems" || addressed().asked.q)),
+  redraw: refresh,
+  rest: () => (problemKey() ? 1 : 20),
+});

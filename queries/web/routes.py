@@ -1,4 +1,4 @@
-"""Addresses within a run's page. `assets/router.js` reads them."""
+"""Addresses within a run's page. `report/assets/router.js` reads them."""
 
 from urllib.parse import urlencode
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from ledger.errors import BadInput, SatError
 from queries.store.reader import read
-from queries.tables import Table
+from queries.tables import Table, cell_text
 
 SECONDS = 10.0
 MOST_ROWS = 500
@@ -20,14 +20,14 @@ LONGEST_CELL = 2000
 
 
 def ask(ledger: Path, run: str | None, query: str) -> Table:
-    """The first rows of a query over one run, or over all."""
+    """The first rows of a query over one run or sweep, or over all runs."""
     processes = multiprocessing.get_context("spawn")
     ours, theirs = processes.Pipe(duplex=False)
     process = processes.Process(target=_answer, args=(theirs, ledger, run, query), daemon=True)
     process.start()
     theirs.close()
     try:
-        if (answer := ours.recv()) is None:  # the views are ready, and its own time begins
+        if (answer := ours.recv()) is None:  # the views are built; now time the query
             if not ours.poll(SECONDS):
                 raise BadInput(
                     f"The query was stopped after {SECONDS:g} seconds. "
@@ -47,7 +47,7 @@ def ask(ledger: Path, run: str | None, query: str) -> Table:
 
 def _answer(pipe: "Connection[Any, Any]", ledger: Path, run: str | None, query: str) -> None:
     try:
-        with read(ledger, *filter(None, [run])) as reader:
+        with read(ledger, *filter(None, [run]), sweeps=True) as reader:
             reader.confine(query)
             pipe.send(None)
             table = reader.table(query)
@@ -58,8 +58,6 @@ def _answer(pipe: "Connection[Any, Any]", ledger: Path, run: str | None, query: 
         pipe.send(str(error))
 
 
-def _cell(value: Any) -> Any:
-    if value is None or isinstance(value, int | float):
-        return value
-    text = str(value)
+def _cell(value: Any) -> str:
+    text = cell_text(value)
     return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"
