@@ -108,9 +108,6 @@ class Reader:
                set lock_configuration = true"""
         )
 
-    def narrow(self, benchmark: str, problem: str) -> None:
-        """Does nothing: DuckDB narrows a query by its own `where`."""
-
     def publish(self, names: Iterable[str]) -> None:
         """Expose views as users see them, with long answers in place of their stand-ins."""
         self.expose(names := set(names))
