@@ -48,9 +48,20 @@ class Commands(TyperGroup):
         return name, command, rest
 
 
+EPILOG = """
+    Every command takes `--ledger FILE`. The default is `$SAT_LEDGER`, or else `sat.db`. Commands
+    that only read also accept a bundle there. The start of a strategy's or a problem's name is
+    enough. Caches and downloads are kept in `$SAT_CACHE`, or else in your user cache folder, and
+    are safe to delete.
+
+    The exit code is 0 when done, 1 if a check failed, 2 for bad input, 3 if a run had to stop, and
+    130 if it was interrupted. After the last two, the same command resumes the run.
+"""
+
 app = typer.Typer(
     cls=Commands,
     help="Run Self-Organizing Agent Team experiments, replay them offline, and query them in SQL.",
+    epilog=EPILOG,
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
@@ -613,7 +624,10 @@ def extract(
     run: RunArgument = None,
     ledger: LedgerFile = None,
 ) -> None:
-    """Write a run's experiment file, problems and prompts, ready to edit and fork."""
+    """Write a run's experiment file, problems and prompts, ready to edit and fork.
+
+    It says which hosts and key variables the file names. Read that before you run someone else's.
+    """
     from ledger.bundles import ledger_or_bundle
     from replays.extract import extract
     from sat.runs import chosen_run
@@ -665,7 +679,11 @@ def import_(
     name: Annotated[str | None, Option("--as", metavar="NAME", help="Its name here.")] = None,
     ledger: LedgerFile = None,
 ) -> None:
-    """Add the runs of bundles or of other ledgers to this one. Shards join into one sweep."""
+    """Add the runs of bundles or of other ledgers to this one.
+
+    Shards join into one sweep. A run that is here already gains only the events that it lacks.
+    Another ledger's run whose name is taken becomes NAME-2.
+    """
     from ledger.merging import import_file
     from ledger.store import digests, ledger_file, reading
     from sat.totals import store_all_totals

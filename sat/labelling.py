@@ -39,18 +39,29 @@ def _distinct(labels: tuple[str, ...]) -> tuple[str, ...]:
 
 class LabelFile(Settings):
     name: Name
+    """The labelling's name, in the view `labels`."""
     question: Annotated[str, Field(pattern=r"\S")]
+    """What the model is asked about each conversation."""
     labels: Annotated[tuple[Name, ...], AfterValidator(_distinct)]
+    """The answers that it may give."""
     where: str | None = None
+    """A condition on the view `conversations`. By default all are read."""
     limit: Count | None = None
+    """Read only a sample of this size."""
     model: Model
-    # These mean what they mean in an experiment, which also gives their defaults.
+    """The model that reads, with the keys of a member. It needs no name."""
     seed: StrictInt = 1
+    """It chooses the sample."""
     budget_usd: Any = None
+    """As in an experiment."""
     concurrency: Any = None
+    """As in an experiment."""
     retries: Any = None
+    """As in an experiment."""
     max_unusable: Any = None
+    """As in an experiment."""
     prompts: Any = None
+    """As in an experiment."""
 
     @field_validator("model", mode="before")
     @classmethod

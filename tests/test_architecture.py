@@ -77,7 +77,9 @@ def test_a_name_means_one_class():
 def test_only_typed_views_read_the_log_and_nothing_takes_a_path_apart():
     views = sources("queries", pattern="*.sql")
     scripts = sources("queries", pattern="*.js") | sources("queries", "replays", "sat")
-    parsing = r"(split|regexp_\w+)\(\w*path\b|(?<!sys\.)\bpath(\.(r?split|r?partition|remove)|\[-?\d*:)"
+    parsing = (
+        r"(split|regexp_\w+)\(\w*path\b|(?<!sys\.)\bpath(\.(r?split|r?partition|remove)|\[-?\d*:)"
+    )
 
     reading = {name for name, sql in views.items() if re.search(r"\b(from|join) log\b", sql)}
     assert {name for name in reading if "/events/" not in name} <= {"queries/views/events.sql"}

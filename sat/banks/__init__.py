@@ -26,12 +26,17 @@ HEADER = """\
 
 class Bank(Settings):
     roster_size: Annotated[int, Field(ge=1)]
+    """The size of team that it fits."""
     lead: NonNegativeInt | None = None
+    """The lead's number, for an experiment that names none and learns none."""
     training: tuple[str, ...] = ()
+    """Hashes of the problems that it was learned on. They leave every test set."""
     edited: tuple[str, ...] = ()
+    """Replies that a user replaced while it was learned. They mark every run that loads it."""
     redone: tuple[str, ...] = ()
-    """Replies that a user changed while it was learned. They mark every run that loads it."""
+    """Replies that a user asked for again while it was learned. They mark such runs too."""
     strategies: Annotated[tuple[Strategy, ...], Field(min_length=1)]
+    """The strategies, best first."""
 
     @classmethod
     def from_event(cls, frozen: BankFrozen) -> Self:

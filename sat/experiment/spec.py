@@ -99,9 +99,16 @@ class Learn(Settings):
 
 class Evaluate(Settings):
     methods: Annotated[tuple[str, ...], REPLIES] = ("sat",)
-    """The methods that answer the test problems."""
+    """The methods that answer the test problems.
+
+    They are `sat`, `initial`, `vote`, `debate`, `mixture`, `self_consistency`, `self_reflection`,
+    `linearized`, `homogeneous`, and your own.
+    """
     bank: Annotated[str, NOTHING] = "learned"
-    """`learned`, `math`, `knowledge` or a bank file."""
+    """`learned`, `math`, `knowledge` or a bank file.
+
+    With any but the first, `[learn]` only holds out its problems and chooses the lead.
+    """
     repeats: Annotated[Count, REPLIES] = 1
     """How many times each problem is answered."""
     openings: Annotated[Literal["shared", "fresh"], REPLIES] = "shared"
@@ -155,7 +162,7 @@ class Experiment(Settings):
     seed: Annotated[StrictInt, REPLIES] = 1
     """Runs with different seeds share no replies."""
     split_seed: Annotated[StrictInt, REPLIES] = 1
-    """It chooses the training problems."""
+    """It chooses the training problems, and the sample that a `limit` takes."""
     concurrency: Annotated[Count, Field(le=4096), OPERATION] = 16
     """The most calls at once."""
     retries: Annotated[StrictInt, Field(ge=0), OPERATION] = 6
@@ -171,7 +178,7 @@ class Experiment(Settings):
     team: Annotated[tuple[Model, ...], Field(min_length=1, max_length=MAX_TEAM), REPLIES]
     """The members, in order."""
     models: Annotated[tuple[Model, ...], REPLIES] = ()
-    """Models that may judge, reflect or grade, and are no members."""
+    """Models that may judge, reflect or grade, and are no members. They take the keys of `team`."""
     benchmarks: Annotated[tuple[Benchmark, ...], Field(min_length=1), REPLIES]
     """The problems."""
     learn: Annotated[Learn | None, REPLIES] = None

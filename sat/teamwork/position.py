@@ -104,7 +104,10 @@ class Position:
         """A template, filled in. `$problem` is all that was asked, with any pictures."""
         if self.problem.is_open and f"{name}_open" in self.team.prompts:
             name = f"{name}_open"
-        usual: dict[str, Value] = {"problem": self.whole_problem, "answer_format": self.answer_format}
+        usual: dict[str, Value] = {
+            "problem": self.whole_problem,
+            "answer_format": self.answer_format,
+        }
         return self.team.prompts(name, **usual | values)
 
     def shuffled(self, label: str, items: Iterable[T]) -> list[T]:

@@ -17,10 +17,15 @@ class Phase(Settings):
     """The paper's (A, r, f, π, ρ)."""
 
     participants: Annotated[tuple[NonNegativeInt, ...], Field(min_length=1)]
+    """The agents who take part, in speaking order."""
     rounds: Annotated[int, Field(ge=1, le=MAX_ROUNDS)] = 1
+    """How many times each speaks, from 1 to 3."""
     flow: Literal["local", "summary"] = "local"
+    """With `summary`, one participant then sums the phase up for the whole team."""
     instruction: str
+    """What every participant is asked to do."""
     member_instructions: dict[NonNegativeInt, str] = Field(default_factory=dict)
+    """Further instructions, by agent."""
 
     @model_validator(mode="after")
     def _addresses_participants(self) -> Self:
@@ -51,10 +56,18 @@ class Strategy(Settings):
     """The paper's (S, τ, α), and optionally who writes the certificate."""
 
     name: Annotated[str, Field(max_length=100)]
+    """Letters, digits, `_` and `-`."""
     norms: str = ""
+    """What all agents are told."""
     roles: dict[NonNegativeInt, str] = Field(default_factory=dict)
+    """A role in words, by agent."""
     writer: NonNegativeInt | None = None
+    """Who writes the certificate. By default it is the lead, if the lead speaks in the last phase.
+
+    Otherwise it is that phase's last speaker.
+    """
     phases: Annotated[tuple[Phase, ...], Field(min_length=1, max_length=MAX_PHASES)]
+    """From 1 to 8 phases, in order."""
 
     @field_validator("name")
     @classmethod
