@@ -6,8 +6,6 @@ Imports are inside the commands, so that each pays only for what it uses.
 import gc
 import os
 import re
-import select
-import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +13,8 @@ from dataclasses import asdict
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
+from queue import Empty, SimpleQueue
+from threading import Thread
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
@@ -23,7 +23,7 @@ from typer.core import TyperGroup
 
 from ledger.errors import BadInput, SatError
 from queries.tables import Format, Table, show
-from sat.display import counted, follow, tell, to_stderr
+from sat.display import command_line, counted, follow, tell, to_stderr
 
 if TYPE_CHECKING:
     from ledger.runs import Run
@@ -330,7 +330,7 @@ def solve(
     if format is not Format.table:
         return show(format, Table.of([given.row]))
     _say(f"\n{given.text}\n\n{given.method} answers: {shortened(given.answer or '(nothing)')}")
-    _say(f"For the reasons: sat why --problem {given.id} --run {shlex.quote(given.name)}")
+    _say(f"For the reasons: sat why --problem {given.id} --run {command_line(given.name)}")
 
 
 @app.command()
@@ -559,8 +559,8 @@ def sql(
 
     if file:
         query = file.read_text(encoding="utf-8-sig")
-    elif query == "-" or (query is None and _is_piped_in()):
-        query = sys.stdin.read()
+    elif query == "-" or (query is None and not sys.stdin.isatty()):
+        query = _piped_in(wait_s=None if query else 0.5)
     if not query:
         return show(format, *list_views(format))
     with read(ledger, *(run or ()), sweeps=True) as reader:
@@ -668,7 +668,7 @@ def export(
 
         with read(ledger, run, sweeps=True) as reader:
             logs = counted(len(write_inspect_logs(reader, inspect)), "log")
-        _say(f"Wrote {logs}. To open them: inspect view --log-dir {shlex.quote(str(inspect))}")
+        _say(f"Wrote {logs}. To open them: inspect view --log-dir {command_line(str(inspect))}")
     with bundles.ledger_or_bundle(ledger) as book:
         _mention_edits(chosen_runs(book, run))
 
@@ -725,7 +725,7 @@ def _recorded(
         again = [word for word in sys.argv[1:] if interrupted or word != "--offline"]
         if over_budget:
             again = _with_setting(again, "budget_usd", "HIGHER_CAP")
-        return f"To {'try again' if '--smoke' in again else 'resume'}: sat {shlex.join(again)}"
+        return f"To {'try again' if '--smoke' in again else 'resume'}: sat {command_line(*again)}"
 
     with _abandoning(ledger, resume(interrupted=True)):
         outcome = record()
@@ -763,11 +763,13 @@ def _regraded(outcome: "ReplayOutcome", format: Format, *, listed: bool = True) 
         show(format, Table.of(changes))
 
 
-def _is_piped_in() -> bool:
-    """A parent process often leaves stdin open with nothing on it."""
-    with suppress(OSError):  # Windows cannot poll a pipe
-        return not sys.stdin.isatty() and bool(select.select([sys.stdin], [], [], 0.5)[0])
-    return True
+def _piped_in(wait_s: float | None) -> str:
+    """A parent process often leaves stdin open with nothing on it, and Windows cannot poll it."""
+    first: SimpleQueue[bytes] = SimpleQueue()
+    Thread(target=lambda: first.put(os.read(sys.stdin.fileno(), 1)), daemon=True).start()
+    with suppress(Empty):
+        return (first.get(timeout=wait_s) + sys.stdin.buffer.read()).decode("utf-8-sig")
+    return ""
 
 
 def _by_name(assignments: list[str] | None) -> dict[str, str]:

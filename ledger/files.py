@@ -4,11 +4,17 @@ import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from ledger.errors import BadInput
 
 SIGNATURE = "Written by sat-ledger, which may replace it."  # near the end of what `sat` exports
+
+
+def sqlite_uri(file: PurePath) -> str:
+    """SQLite takes no host in a URI, so that of a Windows share becomes part of the path."""
+    uri = file.as_uri()
+    return uri if uri.startswith("file:///") else f"file://{uri.removeprefix('file:')}"
 
 
 def is_database(file: Path) -> bool:
@@ -23,7 +29,7 @@ def is_database(file: Path) -> bool:
     if file.name.endswith(("-wal", "-shm")) and is_database(file.with_name(file.name[:-4])):
         return True
     try:
-        with closing(sqlite3.connect(f"{file.as_uri()}?immutable=1", uri=True)) as db:
+        with closing(sqlite3.connect(f"{sqlite_uri(file)}?immutable=1", uri=True)) as db:
             return bool(db.execute("pragma page_count").fetchone()[0])
     except sqlite3.DatabaseError as error:
         return error.sqlite_errorcode == sqlite3.SQLITE_CORRUPT

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 from pathlib import Path
 
 from ledger.errors import BadInput
+from ledger.files import sqlite_uri
 from ledger.texts import hash_of
 
 _SERVED = "`sat serve` holds the budget for questions to {!r}. Ask it, or stop it first."
@@ -53,7 +54,7 @@ def is_being_written(ledger: Path, name: str) -> bool:
 
 def _is_held(file: Path) -> bool:
     try:
-        with closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, timeout=0)) as lock:
+        with closing(sqlite3.connect(f"{sqlite_uri(file)}?mode=ro", uri=True, timeout=0)) as lock:
             lock.execute("select * from sqlite_master")
     except sqlite3.OperationalError as error:
         return error.sqlite_errorcode == sqlite3.SQLITE_BUSY

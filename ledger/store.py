@@ -12,6 +12,7 @@ from tempfile import TemporaryDirectory
 
 from ledger import locks, schema
 from ledger.errors import BadInput, CheckFailed, WriteFailed, suggest
+from ledger.files import sqlite_uri
 from ledger.notes import Notes, first_notes, read_notes
 from ledger.runs import Run
 from ledger.sweeps import Cell, Sweep, assignments
@@ -168,7 +169,7 @@ def writing(file: FilePath | None = None, *, private: bool = False) -> Iterator[
         db.execute("pragma synchronous = full")
         db.execute(f"pragma cache_size = -{CACHE_KIB}")
         try:
-            yield Ledger(file, db, file.resolve().as_uri())
+            yield Ledger(file, db, sqlite_uri(file.resolve()))
         finally:
             db.fold(WAIT_FOR_READERS_S)
 
@@ -193,15 +194,15 @@ def _reader_uri(file: Path, stack: ExitStack) -> str:
     wal, shm = Path(f"{file}-wal"), Path(f"{file}-shm")
     usable = os.access(file.parent, os.W_OK) or (wal.exists() and shm.exists())
     if usable and not is_on_network(file):
-        return f"{file.as_uri()}?mode=rw"  # unlike "ro", this tidies the side files away again
+        return f"{sqlite_uri(file)}?mode=rw"  # unlike "ro", this tidies the side files away again
     if not wal.exists():
-        return f"{file.as_uri()}?immutable=1"
+        return f"{sqlite_uri(file)}?immutable=1"
     # "immutable" would ignore the commits that the WAL still holds. Copying is safe, since
     # this process can hold no lock on such a file.
     folder = Path(stack.enter_context(TemporaryDirectory()))
     for part in (file, wal):
         shutil.copyfile(part, folder / part.name)
-    return (folder / file.name).as_uri()
+    return sqlite_uri(folder / file.name)
 
 
 def _no_runs(file: Path) -> BadInput:

@@ -33,6 +33,7 @@ class Writer(sqlite3.Connection):
         self._file = file
         self._log = Path(f"{file}-wal")
         self.execute("pragma wal_autocheckpoint = 0")
+        self.execute("pragma fullfsync = on")  # on macOS, a plain fsync may not outlast a power cut
         self.execute(f"pragma journal_size_limit = {LOG_BYTES}")  # a restart cuts it back to this
 
     def fold_if_long(self) -> None:

@@ -3,6 +3,8 @@
 import errno
 import os
 import re
+import shlex
+import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -38,6 +40,11 @@ def whoever_listens(stream: TextIO) -> Iterator[None]:
         if error.errno not in (errno.EPIPE, errno.EIO, errno.EINVAL):  # the last is Windows'
             raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def command_line(*words: str) -> str:
+    """Quoted for this system's shell, so that it can be pasted there."""
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def dollars(known_usd: float | None, unknown_calls: int = 0) -> str:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout, suppress
 from copy import deepcopy
+from tempfile import TemporaryFile
 from typing import NamedTuple
 from unittest.mock import patch
 
@@ -112,10 +113,13 @@ class Lab:
         out, err = (io.TextIOWrapper(io.BytesIO(), write_through=True) for _ in range(2))
         with (
             chdir(self.folder),
-            patch.multiple(sys, argv=["sat", *map(str, arguments)], stdin=io.StringIO(stdin)),
+            TemporaryFile("w+", encoding="utf-8") as piped,
+            patch.multiple(sys, argv=["sat", *map(str, arguments)], stdin=piped),
             redirect_stdout(out),
             redirect_stderr(err),
         ):
+            piped.write(stdin)
+            piped.seek(0)
             try:
                 cli.main()
             except SystemExit as exit:

@@ -40,7 +40,8 @@ def commands():
         rows = []
         for each in command.params:
             flags = "/".join([*each.opts, *each.secondary_opts]) if is_option[each] else ""
-            value = each.metavar or "|".join(getattr(each.type, "choices", ()))
+            choices = getattr(each.type_descriptor.annotation, "__members__", ())
+            value = each.metavar or "|".join(choices)
             if each.help and each.name != "ledger":
                 rows.append([f"`{f'{flags} {value}'.strip()}`", each.help])
         if rows:

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 from ledger.errors import SatError
 from replays.batches import Batching
-from replays.batches.queueing import BatchQueue
 from replays.batches.affordable import AffordableProblems
+from replays.batches.queueing import BatchQueue
 from replays.engine.scheduling import Brake
 from replays.loop import INTERRUPTED
 from replays.outcomes import MOST_REASONS

@@ -1,6 +1,5 @@
 """One session of a run or a sweep: start, resume or fork it, and record as far as it goes."""
 
-import shlex
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, nullcontext
@@ -29,7 +28,7 @@ from replays.recording.wording import keeping_wording
 from replays.reuse.library import Library, offer
 from replays.reuse.parents import Inheritance, parent_of
 from sat.core.steps import Services
-from sat.display import to_stderr
+from sat.display import command_line, to_stderr
 from sat.grading.graders import Graders
 from sat.providers.dispatcher import Dispatcher
 from sat.providers.preflight import check_models
@@ -135,7 +134,7 @@ class Session:
         file = "FILE" if isinstance(self.source, Mapping) else str(self.source)
         settings = [part for change in self.overrides for part in ("--set", change)]
         settings += ["--ledger", str(self.ledger)] if self.ledger else []
-        command = shlex.join(["sat", "fork", setup.title, file, *settings, "--set", f"name={name}"])
+        command = command_line("sat", "fork", setup.title, file, *settings, "--set", f"name={name}")
         return f"pay only for what changed with:\n  {command}"
 
     def _connect(self, jobs: Sequence[Job], spent_usd: float) -> Dispatcher | None:

@@ -1,7 +1,6 @@
 """The sources that are other runs: those that hold an outcome, and those that are buying it."""
 
 import asyncio
-import shlex
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from ledger.chain import verify_event
@@ -16,6 +15,7 @@ from sat.core.codec import decode
 from sat.core.pending import Pending
 from sat.core.sameness import address
 from sat.core.steps import Effect, Event, Loan, Outcome, R, Services
+from sat.display import command_line
 from sat.effects.ask import Ask
 from sat.providers.model import Model
 
@@ -64,7 +64,7 @@ class Lender(Source):
                 cause = (
                     f"Run {holder.run.name!r} has the same calls in batches, so they are not "
                     "bought again. Collect them by resuming that run with --reuse, or give them "
-                    f"up with `{shlex.join(['sat', 'hide', holder.run.name])}`."
+                    f"up with `{command_line('sat', 'hide', holder.run.name)}`."
                 )
                 self.hindrances.setdefault(cause, path)
                 raise Pending(cause)

@@ -65,7 +65,7 @@ class Worker:
             if (process := self._process) and process.returncode is None:
                 with suppress(OSError):
                     if sys.platform == "win32":
-                        process.kill()
+                        _kill_tree(process.pid)
                     else:
                         os.killpg(process.pid, signal.SIGKILL)
 
@@ -74,3 +74,13 @@ class Worker:
             with suppress(OSError), self._process:  # Leaving the block closes the pipes and waits.
                 pass
             self._process = None
+
+
+def _kill_tree(pid: int) -> None:
+    """Windows has no process groups to signal."""
+    import psutil
+
+    with suppress(psutil.Error):
+        for process in [*(root := psutil.Process(pid)).children(recursive=True), root]:
+            with suppress(psutil.Error):
+                process.kill()

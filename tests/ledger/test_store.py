@@ -2,6 +2,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import PureWindowsPath
 
 import pytest
 from hypothesis import given
@@ -11,6 +12,7 @@ from ledger import locks
 from ledger.appending import Chain, Entry, transaction
 from ledger.chain import verify
 from ledger.errors import BadInput, CheckFailed
+from ledger.files import sqlite_uri
 from ledger.store import reading, writing
 from ledger.texts import Text
 
@@ -160,3 +162,13 @@ def test_an_unusable_ledger_is_explained_and_left_untouched(
     assert message in lab.fails(code, *command)
     assert file.read_bytes() == before
     assert not lab.server.asked
+
+
+def test_a_windows_share_gets_a_uri_that_sqlite_takes():
+    assert sqlite_uri(PureWindowsPath(r"\\host\share\a b.db")) == "file:////host/share/a%20b.db"
+    assert sqlite_uri(PureWindowsPath(r"C:\runs\sat.db")) == "file:///C:/runs/sat.db"
+
+
+def test_commits_ask_for_a_full_sync(tmp_path):
+    with writing(tmp_path / "sat.db") as ledger:
+        assert ledger.db.execute("pragma fullfsync").fetchone() == (1,)

@@ -1,3 +1,0 @@
-from sat.core.codec import decode
-
-__all__ = ["decode"]
