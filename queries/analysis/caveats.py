@@ -58,9 +58,8 @@ def not_pooled(variants: Sequence[Variant]) -> Iterator[Caveat]:
 
 def left_out(reader: Reader, variants: Sequence[Variant]) -> Iterator[Caveat]:
     for variant in {each.name: each for each in variants}.values():
-        for benchmark, n in (
-            start_of(reader.ledger.run(variant.runs[0])).get("left_out", {}).items()
-        ):
+        start = start_of(reader.ledger.run(variant.runs[0]))
+        for benchmark, n in start.get("left_out", {}).items():
             if n:
                 rows = counted(n, "row was", "rows were")
                 text = f"In {benchmark}, {rows} left out of the problem file as unusable."

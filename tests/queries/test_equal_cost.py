@@ -6,7 +6,7 @@ import pytest
 
 import queries
 from tests.lab import Lab, sums
-from tests.scripted import Server
+from tests.scripted import Server, using
 
 # By problem, how far each of five samples misses. "0.0" is right, and spelled another way.
 SAMPLES = [
@@ -18,6 +18,14 @@ SAMPLES = [
 OWN = """
 async def first(task):
     return task.openings[0]
+"""
+TOOL_AND_GRADER = """
+def echo(number: int) -> int:
+    "Gives the number back."
+    return number
+
+def grade(problem, reply):
+    return problem.gold in reply
 """
 
 
@@ -95,3 +103,21 @@ def test_free_models_are_compared_by_tokens(lab):
 
     assert lab.column("select unit, k from equal_cost where method = 'vote'") == ["tokens", 3]
     assert "cost is counted in tokens" in lab.ok("results")
+
+
+def test_every_reply_of_a_turn_with_tools_is_charged_and_a_python_grader_scores_the_vote(lab):
+    lab.problems(sums(1))
+    lab.write("own.py", TOOL_AND_GRADER)
+    lab.every_member(tools=["echo"], price={"input": 1, "output": 1})
+    lab.server.script = using("echo", lambda asked: {"number": asked.truth})
+    lab.configure(
+        tools={"echo": "own.py:echo"},
+        graders={"g": {"function": "own.py:grade"}},
+        benchmarks=[{"name": "sums", "path": "sums.jsonl", "grader": "g"}],
+        evaluate={"methods": ["vote", "self_consistency"], "samples": 4, "repeats": 2},
+    )
+    lab.run()
+
+    assert lab.value("select calls from costs where method = 'vote'") == 3 * 2 * 2
+    query = "select k, cost / vote_cost, vote_accuracy from equal_cost where method = 'vote'"
+    assert lab.column(query) == pytest.approx([3, 1, 1])

@@ -60,7 +60,7 @@ def test_results_break_down_by_any_column(passages):
     assert rows[0]["low"] == pytest.approx(0.025**0.5)  # two groups, both right
     shown = passages.ok("results", "--by", "a/b.c", "--format", "markdown")
     assert "| method | 9 (10) | 10 (5) | no value (5) |" in shown
-    assert "Did you mean 'story'?" in passages.fails(2, "results", "--by", "storey")
+    assert "Did you mean 'a/b.c'?" in passages.fails(2, "results", "--by", "a/b")
 
 
 def test_a_labels_share_has_the_interval_of_its_groups():
@@ -197,7 +197,7 @@ def test_rows_that_were_left_out_are_counted_with_the_results(alone):
 
 def test_a_sweeps_results_name_its_missing_shards(alone):
     alone.configure(sweep={"seed": [1, 2, 3]})
-    alone.ok("run", "experiment.toml", "--shard", "2/3")
+    alone.ok("run", "experiment.toml", "--shard", "2/3", "--ledger", "sat.db")
 
     assert "lacks shards 1/3, 3/3" in alone.ok("results", "sums")
 
@@ -216,15 +216,15 @@ def test_skipped_teams_count_with_the_members_answer_as_the_view_foresaw(lab):
     lab.server.script = script
     lab.run()
     lab.fork("evaluate.skip_when_unanimous=true")
-    db = queries.connect(lab.ledger)
 
     def rows(columns, view, run):
-        return db.sql(f"select {columns} from {view} where run = '{run}'").fetchall()
+        found = lab.json("sql", f"select {columns} from {view}", "--run", run)
+        return [tuple(row.values()) for row in found]
 
     foreseen = "k, n, stopped, calls_saved, leader_chosen, leader_correct, chosen_correct"
     assert rows(foreseen, "stopping", "sums")[0] == (0, 4, 2, 8, 0.5, 0.5, 1)
     assert (0,) not in rows("k", "stopping", "fork")
-    [(before,), (after,)] = db.sql("select calls from costs where method = 'sat'").fetchall()
+    before, after = lab.column("select calls from costs where method = 'sat'")
     assert before - after == 8
     assert rows("* exclude (run, benchmark, method)", "coverage", "fork") == [(1, 0.5, 0.5, 0, 2)]
     assert rows("k, n, coverage, vote_accuracy, skipped", "bank_curve", "fork") == [
