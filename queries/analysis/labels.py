@@ -98,7 +98,9 @@ def counts(rows: Sequence[Record], labels: Sequence[str]) -> Iterator[Record]:
             unit = number if row.get("group") is None else (row["benchmark"], row["group"])
             related.setdefault(unit, []).append(row["label"])
     for label in labels:
-        stratum = Counter((each.count(label) / len(each), len(each)) for each in related.values())
+        stratum = Counter[tuple[float, float]](
+            (each.count(label) / len(each), len(each)) for each in related.values()
+        )
         share = dict(
             zip(("share", "low", "high"), rate([stratum]) if related else [None] * 3, strict=True)
         )

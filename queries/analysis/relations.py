@@ -38,10 +38,12 @@ def _relation(table: Table) -> duckdb.DuckDBPyRelation:
     """It is on DuckDB's default connection, so it can be joined with others and with frames."""
     rows = [dict(zip(table.columns, row, strict=True)) for row in table.rows]
     types = {name: _type_of([row[name] for row in rows]) for name in table.columns}
-    return duckdb.sql(
+    relation = duckdb.sql(
         "select unnest(from_json($rows, $types), max_depth := 2)",
         params={"rows": json.dumps(rows), "types": json.dumps([types])},
     )
+    assert relation is not None
+    return relation
 
 
 def _type_of(values: list[Any]) -> str:

@@ -297,19 +297,3 @@ def total(rows: Iterable[Record], name: str) -> Any:
 def _mean(rows: Iterable[Record], name: str) -> float | None:
     known = [row[name] for row in rows if row[name] is not None]
     return fmean(known) if known else None
-
-
-def __getattr__(name: str) -> Any:
-    """The names under which `cli.py` and the pages still import the results."""
-    if name not in ("results", "mishaps", "RunResults"):
-        raise AttributeError(name)
-    from queries.analysis import result_tables as tables
-
-    def of_run(reader: Reader, run: str) -> Any:
-        found: Any = results_of(reader)
-        vars(found[0]).update(run=run, costs=found[0].spenders)
-        found[0].cost_table = lambda: tables.cost_table(found)
-        found[0].accuracy_table = lambda: tables.accuracy_table(found)
-        return found[0]
-
-    return {"results": tables.result_tables, "mishaps": tables.mishaps, "RunResults": of_run}[name]

@@ -30,9 +30,10 @@ def passages(tmp_path_factory):
         server.script = lambda a: f"Answer: {a.truth * (a.model == 'm-a' or a.truth < 1080)}"
         level = ["9", "9", "10", None]
         lab.problems(
-            row | {"story": f"s{n // 5}", "a/b.c": level[n // 5]} for n, row in enumerate(sums(20))
+            row | {"report_id": f"s{n // 5}", "a/b.c": level[n // 5]}
+            for n, row in enumerate(sums(20))
         )
-        benchmark = {"name": "sums", "path": "sums.jsonl", "columns": {"group": "story"}}
+        benchmark = {"name": "sums", "path": "sums.jsonl", "columns": {"group": "report_id"}}
         lab.configure(benchmarks=[benchmark])
         lab.run()
         yield lab
