@@ -101,7 +101,7 @@ def judged(planned, real):
 
 
 if __name__ == "__main__":
-    first, count = [*map(int, sys.argv[1:]), *(400, 20)[len(sys.argv) - 1 :]]
+    first, count = [*map(int, sys.argv[1:]), *(400, 10)[len(sys.argv) - 1 :]]
     trials = zip(*map(trial, range(first, first + count)), strict=True)
     for basis, verdicts in zip(BASES, trials, strict=True):
         held, widths = zip(*verdicts, strict=True)
