@@ -13,11 +13,15 @@ from sat.grading.worker import Worker, WorkerEnded
 
 DEADLINE_CPU_S = 5.0
 _ATTEMPTS = 3
-_TIMED_OUT = 1 if sys.platform == "win32" else -signal.SIGPROF
+_TIMED_OUT = 1 if sys.platform == "win32" else -signal.SIGPROF  # faulthandler exits with 1
+# A stack overflow ends in one of these signals, or on Windows in one of these statuses.
+_CRASHED = (
+    {0xC00000FD, 0xC0000005} if sys.platform == "win32" else {-signal.SIGSEGV, -signal.SIGBUS}
+)
 
 
 class GraderUnavailable(SatError):
-    """Nothing was graded wrongly for it, and the run can resume."""
+    """The worker cannot run. No answer is marked wrong for that, and the run can resume."""
 
     exit_code = 3
 
@@ -54,7 +58,7 @@ class Algebra:
         return answer
 
     def _ask(self, *question: str) -> float | str | None:
-        """A worker's death is the question's fault only if time ran out, or it always crashes."""
+        """Asks again if the worker dies. A timeout, or a crash every time, counts as too hard."""
         endings = set()
         for _ in range(_ATTEMPTS):
             asked = time.monotonic()
@@ -67,13 +71,13 @@ class Algebra:
                 if not ended.started and ended.code > 0:
                     raise GraderUnavailable(
                         f"The maths grader did not start. See why with `{sys.executable} -c "
-                        '"import math_verify"`, mend that, and run again to resume.'
+                        '"import math_verify"`, fix that, and run again to resume.'
                     ) from None
                 was_busy = ended.started and time.monotonic() - asked > self._deadline_cpu_s / 2
                 if ended.code == _TIMED_OUT and was_busy:
                     return "out of time"
                 endings.add(ended.code if ended.started else None)
-        if endings == {-signal.SIGSEGV}:
+        if endings <= _CRASHED:
             return "too deeply nested"
         raise GraderUnavailable(
             "The maths grader keeps being stopped, by a signal or for want of memory. "

@@ -1,4 +1,4 @@
-"""The words with which a reply announces an answer, disowns it, or takes its leave."""
+"""The words with which a reply announces an answer, disowns it, or signs off."""
 
 import re
 from collections.abc import Iterator

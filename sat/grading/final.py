@@ -1,4 +1,4 @@
-"""Where a reply states its final answer. What the answer means is each grader's business."""
+"""Where a reply states its final answer. Each grader then interprets those words."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from sat.grading.reasoning import without_reasoning, without_template_tokens
 class Statement(NamedTuple):
     """Words that may hold the answer.
 
-    A reader may search a `loose` one for a value. Any other must begin with its value.
+    If it is `loose`, the value may be anywhere in the words. Otherwise they must begin with it.
     """
 
     text: str
@@ -113,7 +113,7 @@ def _stands_alone(words: str) -> bool:
 
 
 def _announcement(text: str, at: int, cut_off: bool) -> Statement | None:
-    """What follows "Answer:" or "the answer is" at `at`. It is loose if little else does."""
+    """What follows "Answer:" or "the answer is" at `at`. It is loose if it ends the reply."""
     before, after = text[max(0, at - 60) : at], text[at : at + MAX_STATEMENT_CHARS]
     label = cues.LABEL.match(after)
     cue = label or cues.PHRASE.match(after)

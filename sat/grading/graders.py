@@ -74,7 +74,7 @@ class Graders:
     async def group(self, problem: Problem, answers: Sequence[str]) -> list[int]:
         """For each answer, the index of the first in its group. The gold plays no part.
 
-        An answer must equal all of a group, or "5" would join "5 km" to "5 m".
+        An answer must equal every member of a group. Otherwise "5" would link "5 km" to "5 m".
         """
         if problem.is_open:
             return list(map(answers.index, answers))
@@ -111,7 +111,7 @@ class Graders:
 
 
 async def _settled(comparison: Awaitable[bool]) -> bool:
-    """One deadline ends a whole comparison, however many items its lists have."""
+    """If SymPy gives up on one item of a list, the rest are not tried."""
     try:
         return await comparison
     except TooHard:

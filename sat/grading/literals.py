@@ -12,7 +12,8 @@ _DELIMITED = re.compile(r"""[bru]?(['"]).*\1|[\[({].*[\])}]|set\(\)""", re.S)
 # These are pairs, intervals, sets and matrices, for which mathematics has more spellings.
 _NUMBERS = re.compile(r"(?=\{|.*\d[\])]*, *[-(\[]*\d)[-+\d.,e\s()\[\]{}]{3,}|\([-+\d. ]+\)", re.S)
 _MARKUP = re.compile(
-    r"""(?: `{1,3}+(.+?)`{1,3} | \*\*(.+)\*\* | \$(.+)\$ | \\(?:boxed|text|texttt)\{(.+)\} )\.? | (.+)\.""",
+    r"""(?: `{1,3}+(.+?)`{1,3} | \*\*(.+)\*\* | \$(.+)\$ | \\(?:boxed|text|texttt)\{(.+)\} )\.?
+    | (.+)\.""",
     re.S | re.X,
 )
 

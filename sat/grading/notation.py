@@ -1,4 +1,4 @@
-"""The many ways of typesetting one value, reduced to one, and the numbers that need no algebra."""
+"""Gives each value one spelling, however it was typeset, and reads plain numbers exactly."""
 
 import re
 from fractions import Fraction
@@ -41,7 +41,7 @@ _FUNCTION = "ln|log|exp|(?:arc)?(?:sin|cos|tan)"
 _ORDINAL = "(?:st|nd|rd|th)"
 _OPERATORS = {"times": " * ", "multiplied by": " * ", "divided by": "/", "over": "/"}
 _OPERATORS |= {"plus": " + ", "minus": " - ", ":": ":"}
-# In order. Few apply to any one text, so each begins with something that it cannot match without.
+# Applied in order. For speed, a rule is tried only if the text contains its first item.
 _REWRITES = [
     (sign, re.compile(pattern), replacement)
     for sign, pattern, replacement in [

@@ -85,7 +85,7 @@ def same_quantity(gold: str, answer: str, question: str) -> bool:
     if len(wanted) == len(given) == 1:
         (value, unit), (other_value, words) = wanted[0], given[0]
         unstated = not words or (words == "degrees" and unit in ("degC", "degF"))
-        unstated = unstated and not re.search(r"\d[mgsh]$", gold)  # which may yet be algebra
+        unstated = unstated and not re.search(r"\d[mgsh]$", gold)  # 5m may be 5 times m
         if unstated or words == unit or (len(unit) > 2 and _is_same_noun(unit, words)):
             return value == other_value
     one, other = _total(wanted), _total(given)

@@ -24,7 +24,7 @@ _BOX_TOKENS = {"<|begin_of_box|>": r"\boxed{", "<|end_of_box|>": "}"}
 
 
 def without_reasoning(reply: str) -> str:
-    """A block that is never closed runs to the end; one never opened, from the start."""
+    """An unclosed block runs to the end. A block with no opening tag runs from the start."""
     if _FINAL in reply or _ANALYSIS.match(reply):
         reply = reply.partition(_FINAL)[2]
     if not ("<" in reply or "◁" in reply or "THINK]" in reply):

@@ -16,12 +16,14 @@ ENCODED_PICTURE = re.compile(r"data:[^,]{0,99};base64,|(?=iVBORw0KGgo|/9j/|R0lGO
 
 _BLANKS = ("", "none", "null", "nan", "n/a", "[]")
 _QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)\"""")
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_JSON = json.JSONEncoder(default=str)
 _DEEPEST = 3
 _LONGEST_NUMBER = 4300  # Python's limit on the digits of an integer
 
 
 class BadRow(ValueError):
-    """What is wrong with a row and how to mend it. The caller knows where the row is."""
+    """Says what is wrong with a row and how to fix it. The caller adds where the row is."""
 
 
 class Numeral(str):
@@ -34,7 +36,7 @@ Shape = tuple[tuple[str, type], ...]
 
 
 def shape_of(cells: Mapping[str, Any]) -> Shape:
-    """An object is followed by its own columns, as `question` is by `question.stem`."""
+    """A cell that is an object adds its own keys, such as `question.stem` after `question`."""
     shape = tuple(zip(cells, map(type, cells.values()), strict=True))
     return tuple(_nested(cells, "")) if dict in map(type, cells.values()) else shape
 
@@ -47,7 +49,7 @@ def _nested(cells: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, type]]
 
 
 def cell_at(cell: Any, name: str) -> Any:
-    """`choices.text` is the `text` of `choices`, or of each item in it; `turns.0`, its first."""
+    """Follows a dotted name: `choices.text` is each choice's text, and `turns.0` the first turn."""
     if isinstance(cell, dict) and name in cell:
         return cell[name]
     first, _, rest = name.partition(".")
@@ -90,7 +92,7 @@ def is_blank(cell: object) -> bool:
 
 def check_text(text: str) -> None:
     """Refuses what a ledger cannot store."""
-    if found := re.search("[\0\ud800-\udfff]", text):
+    if (not text.isascii() or "\0" in text) and (found := _NOT_TEXT.search(text)):
         kind = "a NUL character" if found[0] == "\0" else "half of a surrogate pair"
         raise BadRow(f"the text contains {found[0]!a}, which is {kind}. Remove it.")
     if (size := len(text.encode())) > MAX_PROBLEM_BYTES:
@@ -127,6 +129,6 @@ def as_json(cell: object, without: Container[str] = ()) -> str:
         return None if isinstance(cell, str | bytes) or cell != cell else cell
 
     try:
-        return json.dumps(typed(cell, ""), default=str)
+        return _JSON.encode(typed(cell, ""))
     except RecursionError:
         raise BadRow("a cell is nested too deeply. Flatten it.") from None

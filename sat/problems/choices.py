@@ -138,7 +138,8 @@ class Choices:
             if total >= 10 and excess > max(_UNEVEN_SHARE * total, _UNEVEN_SIGMAS * sigma):
                 self._findings[
                     f"the right option is {LETTERS[at]} in {count:,} of {total:,} rows, so the "
-                    "options are shuffled. To keep their order, set shuffle = false."
+                    "options are shuffled, except where one refers to another. To keep their "
+                    "order, set shuffle = false."
                 ] = None
                 return True
         return False

@@ -11,7 +11,8 @@ from sat.problems.spec import Benchmark, Columns
 
 # The likeliest first. Names match whatever their case, spacing and punctuation.
 _PROBLEM = """problem question input prompt question.stem question_text problem_text
-    problem_statement query stem instruction messages conversation"""
+    problem_statement query stem instruction"""
+_CHAT = "messages conversation"
 _CONTEXT = """instruction instructions system_prompt task_prefix background context contexts passage
     passages body story narrative scenario vignette dialogue article paragraph paragraphs document
     premise premises hypothesis stimulus text pre_text table post_text"""
@@ -75,17 +76,17 @@ class ColumnRoles:
     grader: GraderName | None
     """Set where the columns are those of a published benchmark."""
     rivals: tuple[tuple[str, str, str], ...]
-    """A role, the column that has it, and another that might as well."""
+    """A role, the column that was given it, and another column that could equally have it."""
     lists: tuple[str, ...]
     """Lists with no role, which may be options under an unusual name."""
     preceding: tuple[str, ...]
     """Texts with no role that stand before the question, and may be part of the problem."""
     marks: str | None
-    """A 1 or a 0 for each option."""
+    """A list with a 1 for each right option and a 0 for each wrong one."""
     aliases: str | None
     unit: str | None
     verdict: str | None
-    """It may say whether `answer` is right, in a file of answers to be judged."""
+    """A column such as `label`, which may say that `answer` is a wrong answer to be judged."""
 
     @property
     def read(self) -> dict[str, tuple[str, ...]]:
@@ -111,7 +112,7 @@ class Headings:
             self.by_key.setdefault(_key(name), []).append(name)
 
     def named(self, wanted: str) -> str:
-        """A name may go on into a list, whose items only the row can show."""
+        """The column's own spelling. A name that goes inside a list is checked later, by row."""
         if wanted in self.types:
             return wanted
         if found := self.by_key.get(_key(wanted)):
@@ -128,7 +129,7 @@ class Headings:
         return [found[0] for name in names.split() if (found := self.by_key.get(_key(name)))]
 
     def first(self, names: str, *, objects: bool = False) -> str | None:
-        """The likeliest column that this row fills."""
+        """The first of these columns that the row has, preferring one that is not null."""
         usable = [name for name in self.usual(names) if objects or self.types[name] is not dict]
         name = min(usable, key=lambda name: self.types[name] is type(None), default=None)
         if name and len(self.by_key[_key(name)]) > 1:
@@ -163,7 +164,7 @@ class Headings:
 
     @property
     def has_problem(self) -> bool:
-        return bool(self.usual(_PROBLEM))
+        return bool(self.usual(f"{_PROBLEM} {_CHAT}"))
 
     @property
     def listed(self) -> str:
@@ -175,7 +176,9 @@ def find_roles(shape: Shape, benchmark: Benchmark) -> ColumnRoles:
     if not benchmark.header and not benchmark.columns:
         chosen = _by_position(list(header.types))
     keys = header.by_key.keys()
-    question = header.first(_PROBLEM) or (header.first("text") if header.usual(_ANSWER) else None)
+    question = header.first(f"{_PROBLEM} {_CHAT}") or (
+        header.first("text") if header.usual(_ANSWER) else None
+    )
     if chosen.problem:
         problem = header.all_named(chosen.problem)
     elif question:
@@ -321,7 +324,7 @@ def _missing(role: str, header: Headings) -> BadRow:
             "these are code problems, with tests in place of an answer. They need a grader that "
             'runs the tests, and response = "open". `sat init --preset code` writes one to copy.'
         )
-    if role == "answer" and (chat := header.first("messages conversation")):
+    if role == "answer" and (chat := header.first(_CHAT)):
         return BadRow(
             "there is no `answer` column. Add one, or if each conversation ends with the right "
             f'answer, set columns = {{ answer = "{chat}.-1.content" }}.'

@@ -1,5 +1,6 @@
 """A problem's cells as the turns of a conversation. Plain text is one turn, by the user."""
 
+import re
 from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
@@ -12,6 +13,7 @@ from sat.problems.pictures import read_pictures
 
 _ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
 _ROLES |= {"developer": "system", "human": "user", "model": "assistant"}
+_SPELLED_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content)["']""", re.I)  # in a CSV cell
 
 
 class Utterance(NamedTuple):
@@ -40,6 +42,8 @@ class Dialogue(NamedTuple):
 def read_dialogue(cells: Iterable[object]) -> Dialogue:
     """The cells in order, with neighbouring turns by one speaker joined."""
     said = [each for cell in cells for each in _utterances(cell) if each.text or each.pictures]
+    if len(said) == 1 and said[0].role == "user":  # as most problems are
+        return Dialogue("", [], said[0], "")
     system = _joined("system", [each for each in said if each.role == "system"])
     spoken = (each for each in said if each.role != "system")
     turns = [_joined(role, list(own)) for role, own in groupby(spoken, lambda each: each.role)]
@@ -57,7 +61,7 @@ def _joined(role: Role, said: list[Utterance]) -> Utterance:
 
 def _utterances(cell: object, role: Role = "user") -> list[Utterance]:
     """A cell holds text, paragraphs, a table, messages, or the parts of one message."""
-    if isinstance(cell, str) and role == "user" and _spells_messages(cell):
+    if isinstance(cell, str) and role == "user" and _SPELLED_MESSAGES.match(cell):
         cell = unpacked(cell)
         if isinstance(cell, str):
             raise BadRow("the conversation is not valid JSON. Write it as a list of messages.")
@@ -66,16 +70,12 @@ def _utterances(cell: object, role: Role = "user") -> list[Utterance]:
     return [each for item in cell for each in _item(item, role)]
 
 
-def _spells_messages(text: str) -> bool:
-    start = "".join(text[:40].split()).replace("'", '"')
-    return start.startswith(('[{"role"', '[{"content"'))
-
-
 def _item(item: Any, role: Role) -> list[Utterance]:
     if isinstance(item, list) and not (item and isinstance(item[0], dict)):
         return [Utterance(role, " | ".join(map(as_text, item)))]  # a row of a table
     if not isinstance(item, dict):
         return _utterances(item, role)
+    item = {key.lower(): value for key, value in item.items()}
     if "role" in item:
         speaker = _ROLES.get(as_text(item["role"]).lower())
         if not speaker or item.get("tool_calls") or "content" not in item:
@@ -87,7 +87,7 @@ def _item(item: Any, role: Role) -> list[Utterance]:
         if isinstance(content, list):
             return _utterances(content, speaker)
         return [Utterance(speaker, as_text(content))]
-    kind = str(item.get("type"))
+    kind = str(item.get("type")).lower()
     if "image" in kind:
         # A part with only a type marks the place of a picture from the row's own column.
         is_marker = not any(value for key, value in item.items() if key not in ("type", "index"))

@@ -31,7 +31,7 @@ _DECIDE = 'Set answer_list = "any" if each is right alone, or "all" if a reply m
 
 
 def read_golds(cell: object, text: str, benchmark: Benchmark) -> list[str]:
-    """Any of which is right. A list that is wanted whole becomes one gold, a set."""
+    """Answers that are each right. A list that must be given whole becomes one, in braces."""
     meaning = benchmark.answer_list
     listed = cell if isinstance(cell, list) else [cell]
     items = list(map(_without_place, listed))
@@ -91,7 +91,7 @@ def typed_list(cell: object, benchmark: Benchmark) -> object:
 
 
 def refuse_ambiguous_number(gold: str, text: str, separator: str) -> None:
-    """Spreadsheets write numbers as their country does, and data frames a gap as NaN."""
+    """A spreadsheet may write 3.5 as 3,5, and a data frame writes an empty cell as NaN."""
     if gold in ("NaN", "nan"):
         raise BadRow(
             f'the answer {gold} may stand for an empty cell. Fill it in, or set grader = "auto".'
@@ -112,7 +112,7 @@ def _may_be_continental(gold: str, text: str, separator: str) -> bool:
 
 
 def point_in(cell: object) -> Literal["thousands", "decimal"] | None:
-    """What the point in a typed number marks, if commas are meant to mark decimals."""
+    """What the point means in a number written as text, in a file with decimal commas."""
     if type(cell) is not str or not _POINTED.fullmatch(number := cell.strip()):
         return None
     return "thousands" if _THOUSANDS_POINT.fullmatch(number) else "decimal"
@@ -140,7 +140,7 @@ def _are_options(golds: list[str]) -> bool:
 
 
 def _are_one_phrase(golds: list[str]) -> bool:
-    """As "Rome" and "in Rome" are."""
+    """Whether they all contain the shortest, as "Rome" and "in Rome" do."""
     shortest = min(golds, key=len).casefold()
     return all(shortest in gold.casefold() for gold in golds)
 

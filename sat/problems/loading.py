@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from ledger.errors import BadInput, suggest
-from sat.problems.cells import ODD_SHARE, BadRow, as_text, cell_at, is_blank, shape_of
+from sat.problems.cells import ODD_SHARE, BadRow, as_text, cell_at, shape_of
 from sat.problems.columns import ColumnRoles
 from sat.problems.datasets import BBEH_SUBTASKS, DATASETS, subtask_key
 from sat.problems.groups import links_of
-from sat.problems.pictures import BadPicture
+from sat.problems.pictures import BadPicture, is_absent
 from sat.problems.problem import Problem
 from sat.problems.records import Records
 from sat.problems.rows import MAX_PROBLEMS, FileRow, read_rows_and_faults
@@ -142,7 +142,7 @@ def _subtask(row: FileRow, roles: ColumnRoles) -> str:
 
 def _cannot_be_asked(row: FileRow, roles: ColumnRoles, benchmark: Benchmark) -> str | None:
     for name in roles.media:
-        if not is_blank(cell := row.cells[name]) and str(cell).lower() not in ("false", "no", "0"):
+        if not is_absent(row.cells[name]):
             if benchmark.dataset in DATASETS:
                 return "needing a picture"
             return f"needing {name!r}. If that holds pictures, name it in `columns.image`"

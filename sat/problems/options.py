@@ -22,12 +22,12 @@ _LABELLED = re.compile(r"(?:\(([A-Za-z])\)|([A-Z])\s?[).:．、]|([a-z])\))\s*(?
 class Options(NamedTuple):
     texts: list[str]
     labels: list[str]
-    """The file's own, if it has any."""
+    """The labels that the file gives the options, if any."""
     marked: tuple[int, ...] = ()
     """Those that the file marks as right, with a 1 or a `true` beside each."""
 
     def positions(self, answer: str) -> Positions:
-        """Where the answer points, in each notation in which it points anywhere."""
+        """The option that the answer would name under each notation that can read it."""
         texts, labels = self.texts, self.labels or list(LETTERS[: len(self.texts)])
         found: Positions = {}
         letter = LETTER.fullmatch(answer)

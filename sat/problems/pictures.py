@@ -26,7 +26,7 @@ def read_pictures(cell: object, folder: Path | None) -> list[Image]:
         return [picture for item in cell for picture in read_pictures(item, folder)]
     if isinstance(cell, dict) and not cell.keys().isdisjoint(_HOLDERS):
         return read_pictures(next(filter(None, map(cell.get, _HOLDERS)), None), folder)
-    if is_blank(cell):
+    if is_absent(cell):
         return []
     if isinstance(cell, bytes):
         return [_checked(cell, "the picture")]
@@ -37,6 +37,11 @@ def read_pictures(cell: object, folder: Path | None) -> list[Image]:
             raise BadPicture("the picture is not valid base64. Encode it again.") from None
         return [_checked(data, "the picture")]
     return [_checked(_read_file(text, folder), f"the picture {text!r}")]
+
+
+def is_absent(cell: object) -> bool:
+    """Whether a column for pictures, sound or video says that this row has none."""
+    return is_blank(cell) or cell in (False, "0", "no", "No", "false", "False", "FALSE")
 
 
 def _read_file(name: str, folder: Path | None) -> bytes:

@@ -116,7 +116,7 @@ class Problems(Protocol):
 
 @dataclass(frozen=True)
 class NoProblems:
-    """What a labelling has, and what a run that grows starts with."""
+    """For a labelling, and for a served team that has had no question yet."""
 
     test_sizes: Mapping[str, int]
     train: Sequence[Problem] = ()

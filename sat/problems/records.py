@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from hashlib import sha256
 from pathlib import Path
 
+from sat.core.messages import Image
 from sat.grading.kinds import letters_of
 from sat.problems.cells import MAX_PROBLEM_BYTES as MAX_PROBLEM_BYTES
 from sat.problems.cells import (
@@ -55,7 +55,7 @@ _BITS = {"0": "no", "0.0": "no", "1": "yes", "1.0": "yes"}
 
 
 class Records:
-    """Reads one benchmark's rows. `reread` gives them all again, for what no one row can show."""
+    """Reads one benchmark's rows. `reread` gives them all, for decisions about the whole file."""
 
     def __init__(
         self,
@@ -100,9 +100,12 @@ class Records:
 
         identifier = "/".join([as_text(cell_at(cells, name)) for name in roles.id])
         check_text("".join([whole, *options, *golds, identifier, answer_type]))
-        problem = Problem(
+        earlier = tuple(turn.as_message(folder) for turn in dialogue.earlier)
+        shown = [*(part for turn in earlier for part in turn.parts), *images]
+        content = [whole, *options, *(p.digest.hex() for p in shown if isinstance(p, Image))]
+        return Problem(
             self._benchmark.name,
-            identifier,
+            identifier or sha256("\n".join(content).encode()).hexdigest()[:12],
             text,
             golds[0] if golds else None,
             "auto",
@@ -112,12 +115,8 @@ class Records:
             row=self._row(roles, cells),
             images=tuple(images),
             system=dialogue.system or None,
-            earlier=tuple(turn.as_message(folder) for turn in dialogue.earlier),
+            earlier=earlier,
         )
-        if identifier:
-            return problem
-        content = "\n".join([whole, *options, *(each.digest.hex() for each in problem.pictures)])
-        return replace(problem, id=sha256(content.encode()).hexdigest()[:12])
 
     def _row(self, roles: ColumnRoles, cells: Cells) -> str:
         if self._benchmark.has_own_grader:
@@ -144,11 +143,11 @@ class Records:
                 f"{roles.verdict!r} may mark {roles.answer!r} as wrong. Name the gold with "
                 'columns = { answer = "…" }, and list any answer to be judged under `problem`.'
             )
-        # In a column of class numbers, 0 may as well be the yes.
+        # A `label` column is not read in this way, since its 0 could stand for yes.
         if (
             not (named or roles.worked)
             and (bit := _BITS.get(str(cell)))
-            and self._bits_are_verdicts
+            and self._bits_mean_yes_or_no
         ):
             self.findings["the answers 1 and 0 are read as yes and no."] = None
             return [bit]
@@ -166,7 +165,11 @@ class Records:
         if roles.worked:
             refuse_unless_final(cell, roles.answer)
         golds = read_golds(cell, text, self._benchmark)
-        if self._benchmark.decimal == "," and point_in(cell) == "thousands" and self._mixes_marks:
+        if (
+            self._benchmark.decimal == ","
+            and point_in(cell) == "thousands"
+            and self._has_decimal_points
+        ):
             raise BadRow(
                 f"the point in {cell} may mark thousands, but in other answers it marks decimals. "
                 "Write every decimal with a comma."
@@ -184,7 +187,7 @@ class Records:
         return list(dict.fromkeys(golds))
 
     @cached_property
-    def _bits_are_verdicts(self) -> bool:
+    def _bits_mean_yes_or_no(self) -> bool:
         """Whether every gold is 0 or 1, and most questions ask for a yes or a no."""
         lead = 0
         for roles, cells in self._all_rows():
@@ -196,7 +199,7 @@ class Records:
         return lead > 0
 
     @cached_property
-    def _mixes_marks(self) -> bool:
+    def _has_decimal_points(self) -> bool:
         for roles, cells in self._all_rows():
             with suppress(BadRow):
                 if point_in(cell_at(cells, roles.answer or "")) == "decimal":
@@ -204,7 +207,7 @@ class Records:
         return False
 
     def _all_rows(self) -> Iterator[tuple[ColumnRoles, Cells]]:
-        """A bad row is passed over here. It is refused in its turn, under its own line number."""
+        """Skips bad rows. They are reported later, with their line numbers."""
         for cells in self._reread():
             with suppress(BadRow):
                 yield self.roles(shape_of(cells)), cells

@@ -201,7 +201,7 @@ def _lists_of_objects(record: dict[str, Any]) -> list[list[Any]]:
 
 
 def _sharing(outer: dict[str, Any], rows: list[Any]) -> list[Any]:
-    """The rows, each with what they have in common, such as a passage."""
+    """The rows, each with any passage that the outer object gives for them all."""
     texts = Headings(shape_of(outer)).context()
     shared = {name: outer[name] for name in texts if isinstance(outer.get(name), str)}
     return [shared | row if isinstance(row, dict) else row for row in rows] if shared else rows
@@ -327,7 +327,7 @@ def _under_header(
 def _find_headers(
     path: Path, starts: dict[str, list[Line]], check: HeaderCheck
 ) -> list[tuple[str, int]]:
-    """Each separator or sheet under which an early row names our columns, and the rows above it."""
+    """Each separator or sheet that gives a usable header, and the number of rows above that."""
     found = []
     objections = [
         (0, "line 1: the file is empty. Add a header with `problem` and `answer`, then the rows.")
@@ -353,11 +353,11 @@ def _about_header(cells: list[str], reason: BadRow) -> str:
         return str(reason)
     if all(_NAME.fullmatch(cell) for cell in cells if cell):
         return f"{reason} If the file has no header row, set header = false."
-    return f"this does not look like a header row. If there is none, set header = false. If it is one, {reason}"
+    return f"this looks like no header row, so set header = false. If it is one, then {reason}"
 
 
 def _even_separator(path: Path, starts: dict[str, list[Line]]) -> str:
-    """The one that cuts the early rows into equally many cells. Prose has commas, but no tabs."""
+    """The one that cuts the first rows into equally many cells. Tabs are rarest in prose."""
     for separator in "\t,;|":
         widths = {len(cells) for _, cells in starts[separator] if cells}
         if len(widths) == 1 and widths != {1}:

@@ -8,6 +8,7 @@ from pydantic import (
     Field,
     PlainSerializer,
     PlainValidator,
+    StrictInt,
     field_validator,
     model_validator,
 )
@@ -23,12 +24,6 @@ _ON_HUB = re.compile(rf"{HUB_PREFIX}\w[\w.-]*/\w[\w.-]*")
 
 Column = Annotated[str, BeforeValidator(lambda name: str(name) if type(name) is int else name)]
 """A name, a path such as `question.stem`, or in a file with no header, a number from 1."""
-
-SELECTING = {"path", "dataset", "config", "split", "subtasks", "limit", "sheet", "columns"}
-SELECTING |= {"header", "encoding", "index_from", "classes", "answer_list", "decimal"}
-SELECTING |= {"rows", "system", "examples", "shuffle"}
-"""These keys say which problems there are. The others say how they are answered."""
-
 
 _RECORDED_ROWS = "<table>"
 Rows = Annotated[
@@ -65,7 +60,7 @@ class Columns(Settings):
 class Benchmark(Settings):
     name: Annotated[str, Field(min_length=1), NOTHING]
     """The benchmark's name in results."""
-    path: Annotated[Annotated[str, Field(min_length=1)] | None, NOTHING] = None
+    path: Annotated[str | None, Field(min_length=1), NOTHING] = None
     """A problem file, or a folder of shards or of BBEH's tasks, relative to the experiment file."""
     dataset: Annotated[str | None, NOTHING] = None
     """A published dataset in place of `path`, such as "gsm8k" or "hf:OWNER/NAME"."""
@@ -75,17 +70,17 @@ class Benchmark(Settings):
     """A built-in grader, or one under `[graders]`. By default, one is chosen to suit the golds."""
     response: Annotated[Literal["short", "open"], REPLIES] = "short"
     """With "open", the whole reply is the answer. It needs a grader under `[graders]`."""
-    limit: Annotated[Annotated[int, Field(ge=1, strict=True)] | None, NOTHING] = None
+    limit: Annotated[StrictInt | None, Field(ge=1), NOTHING] = None
     """Test on a sample of at most this many problems."""
     columns: Annotated[Columns | None, NOTHING] = None
     """Your names for the columns, where they are not the usual ones."""
     system: Annotated[str | None, NOTHING] = None
     """Text to add to the system prompt for each of this benchmark's problems."""
-    examples: Annotated[Annotated[str, Field(min_length=1)] | None, NOTHING] = None
+    examples: Annotated[str | None, Field(min_length=1), NOTHING] = None
     """A file of worked examples, which members are shown before each problem."""
     shuffle: Annotated[bool | None, NOTHING] = None
     """Whether to shuffle options. By default they are shuffled if one letter is right too often."""
-    subtasks: Annotated[Annotated[tuple[str, ...], Field(min_length=1)] | None, NOTHING] = None
+    subtasks: Annotated[tuple[str, ...] | None, Field(min_length=1), NOTHING] = None
     """The BBEH subtasks to use, or the values of a `task` column. By default, all."""
     config: Annotated[str | None, NOTHING] = None
     """The config of an `hf:` dataset. By default, its only or default one."""
@@ -99,9 +94,7 @@ class Benchmark(Settings):
     """The encoding of text that is not UTF-8, UTF-16 or UTF-32, such as "cp1252"."""
     index_from: Annotated[Literal[0, 1] | None, NOTHING] = None
     """The number of the first option, where answers are positions."""
-    classes: Annotated[
-        Annotated[tuple[str, ...], Field(min_length=2, max_length=26)] | None, NOTHING
-    ] = None
+    classes: Annotated[tuple[str, ...] | None, Field(min_length=2, max_length=26), NOTHING] = None
     """What the answers 0, 1, … stand for. They become every problem's options."""
     answer_list: Annotated[Literal["any", "all"] | None, NOTHING] = None
     """Where a gold is a list: "any" if each item is right alone, or "all" if all must be given."""

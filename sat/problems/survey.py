@@ -1,6 +1,6 @@
 """What only a whole benchmark shows: which grader suits it, and whether its options are missing.
 
-The grader is one for all its problems, since it decides the prompt, which must hint at no gold.
+All its problems get one grader. The grader decides the prompt, which must not hint at a gold.
 """
 
 import re
@@ -24,8 +24,8 @@ from sat.problems.records import asks_for_a_number
 from sat.problems.rows import FileRow
 from sat.problems.spec import Benchmark
 
-_NEARLY_ALL = 0.8  # More than the share of single letters among blood groups or vitamins.
-_FEW = 3  # golds, fewer than which show nothing about their kind
+_NEARLY_ALL = 0.8  # Among blood groups or vitamins, fewer golds than this are single letters.
+_FEW = 3  # Fewer golds than this are too few to refuse a file for.
 _CLASS_NUMBERS = frozenset("01234")
 _SENTENCE = re.compile(r"[A-Z].{0,200}? (?:[a-z]+,? ){3}\w")
 _PROSE = re.compile(r"(?=.{200})(?s:.*)[a-z]{2}[.!?]\s+[A-Z]")
@@ -42,11 +42,11 @@ class Survey:
         self._suited: Counter[str] = Counter()
         self._kinds: Counter[str] = Counter()
         self._shapes: dict[Shape, ColumnRoles] = {}
-        self._with_several = self._letters = self._indexes = self._sentences = self._sums = 0
-        self._classes: set[str] = set()  # the golds, for as long as they could number classes
-        self._unlisted: str | None = None  # the refusal, should nearly all golds be letters
-        self._unnamed: str | None = None  # and should all be positions in some list
-        self._is_plain_value = lru_cache(maxsize=4096)(self._read_alike)
+        self._golds: Counter[str] = Counter()  # how many have each trait that `grader` asks about
+        self._classes: set[str] = set()  # the golds, for as long as they could be class numbers
+        self._if_letters: str | None = None  # the refusal to give if nearly all golds are letters
+        self._if_positions: str | None = None  # the one to give if all are positions in a list
+        self._is_plain_value = lru_cache(maxsize=4096)(self._is_only_a_value)
 
     def add(self, row: FileRow, shape: Shape, roles: ColumnRoles, problem: Problem) -> None:
         """Refuses a gold that a reply could not match."""
@@ -59,7 +59,7 @@ class Survey:
         if problem.options:
             self._kinds["an option"] += 1
             return
-        self._with_several += bool(problem.other_golds)
+        self._golds["several"] += bool(problem.other_golds)
         for gold in (problem.gold, *problem.other_golds):
             grader = self._named or roles.grader or self._suiting(gold, problem.answer_type)
             self._suited[grader] += 1
@@ -71,27 +71,27 @@ class Survey:
             self._kinds[kind_of(problem.gold)] += 1
         if not self._named and not roles.grader:
             self._look_for_options(row, roles, problem.text, problem.gold)
-            self._sentences += bool(_SENTENCE.match(problem.gold))
+            self._golds["sentence"] += bool(_SENTENCE.match(problem.gold))
             if self._classes <= _CLASS_NUMBERS:
                 self._classes.add(problem.gold)
-                self._sums += asks_for_a_number(problem.text) or bool(
+                self._golds["computed"] += asks_for_a_number(problem.text) or bool(
                     re.search(r"\d", problem.text)
                 )
 
     def grader(self) -> str:
         total = self._kinds.total() - self._kinds["an option"]
-        if self._unlisted and self._letters >= total * _NEARLY_ALL:
-            raise BadInput(self._unlisted)
-        if self._unnamed and self._indexes == total:
-            raise BadInput(self._unnamed)
+        if self._if_letters and self._golds["letter"] >= total * _NEARLY_ALL:
+            raise BadInput(self._if_letters)
+        if self._if_positions and self._golds["position"] == total:
+            raise BadInput(self._if_positions)
         name, most = self._benchmark.name, max(total / 2, _FEW - 1)
-        if {"0", "1"} <= self._classes <= _CLASS_NUMBERS and total - self._sums > most:
+        if {"0", "1"} <= self._classes <= _CLASS_NUMBERS and total - self._golds["computed"] > most:
             raise BadInput(
                 f"{name}: the answers {', '.join(sorted(self._classes))} may number classes, which "
                 'no reply could know. Name those in order, as in classes = ["negative", '
                 '"positive"]. If the problems ask for these numbers, set grader = "math".'
             )
-        if self._sentences > most:
+        if self._golds["sentence"] > most:
             raise BadInput(
                 f"{name}: most answers are sentences, which a right reply need not repeat. Name a "
                 'model under [graders] as its `grader`, or to want these very words, "auto".'
@@ -130,8 +130,8 @@ class Survey:
         )
         if self.several_options:
             sentences.append("Some golds name several options, and a reply must give them all.")
-        if self._with_several:
-            sentences.append(f"Where several are listed ({self._with_several:,}), any is right.")
+        if several := self._golds["several"]:
+            sentences.append(f"Where several are listed ({several:,}), any is right.")
         return " ".join(sentences)
 
     def _suiting(self, gold: str, answer_type: str | None) -> GraderName:
@@ -143,8 +143,8 @@ class Survey:
             "math" if (gold.isascii() and gold.isdigit()) or self._is_plain_value(gold) else "auto"
         )
 
-    def _read_alike(self, gold: str) -> bool:
-        """`math` keeps only a value, so it will not do where more tells answers apart."""
+    def _is_only_a_value(self, gold: str) -> bool:
+        """Whether `math` suits the gold. It would drop a unit, or the left side of an equation."""
         if kind_of(gold) != "mathematics" or "=" in gold or split_unit(gold)[1] is not None:
             return False
         return self._graders.echo(Problem("", "", "", None, "math"), gold) == read_gold(gold)
@@ -162,18 +162,18 @@ class Survey:
     def _look_for_options(self, row: FileRow, roles: ColumnRoles, text: str, gold: str) -> None:
         how = 'Name them with columns = { options = "…" }, or list their columns there.'
         if len(letter := gold.strip("()")) == 1 and letter in "ABCDEFGHIJabcdefghij":
-            self._letters += 1
+            self._golds["letter"] += 1
             in_sight = rf"(?<!\w)(?:{letter}\W?[).:．、}}]|{letter}\b.*\bor [B-J]\b|or {letter}\b)"
-            if not (self._unlisted or re.search(in_sight, text, re.I) or listed_options(text)):
-                self._unlisted = (
+            if not (self._if_letters or re.search(in_sight, text, re.I) or listed_options(text)):
+                self._if_letters = (
                     f"{row.where}: the answer is the letter {letter}, but the problem has no "
                     f'options. {how} If the letter is itself the answer, set grader = "exact".'
                 )
         elif roles.lists and len(gold) == 1 and gold.isdecimal():
             sizes = {name: len(cell_at(row.cells, name)) for name in roles.lists}
             if name := next((n for n, size in sizes.items() if size >= max(2, int(gold))), None):
-                self._indexes += 1
-                self._unnamed = self._unnamed or (
+                self._golds["position"] += 1
+                self._if_positions = self._if_positions or (
                     f"{row.where}: every answer may be a position in {name!r}. If those are "
                     f"options, set columns = {{ options = {name!r} }}; if not, options = []."
                 )

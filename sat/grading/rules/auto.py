@@ -114,7 +114,7 @@ def _claims(answer: str, is_idle: Callable[[str, str], bool] | None = None) -> I
 
 
 def _adds_nothing(problem: Problem, claim: str, remark: str) -> bool:
-    """A remark can make a name another's, as "(Texas)" does to Paris. A reason cannot."""
+    """Whether a remark leaves the answer's meaning alone. "Paris (Texas)" is not Paris."""
     if not remark.startswith(" ("):
         return bool(_REASON.match(remark))
     aside, initials = remark.strip(" ()"), "".join(re.findall(r"\b[A-Z]", claim))

@@ -18,7 +18,7 @@ class BuiltInGrader(ABC):
         """The answer stated, None to look elsewhere, or `DECLINED` if the reply hedges."""
 
     async def same(self, problem: Problem, one: str, other: str) -> bool:
-        """Whether two answers are one, so that their votes pool."""
+        """Whether a vote counts two answers as the same."""
         return one == other
 
     async def correct(self, problem: Problem, answer: str, gold: str) -> bool:

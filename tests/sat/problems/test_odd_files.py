@@ -76,7 +76,9 @@ def test_code_problems_are_sent_to_the_code_preset(load):
 
 
 def test_a_table_with_no_header_is_told_so_first(load):
-    with pytest.raises(BadInput, match=r"line 1: this does not look like a header.*header = false"):
+    with pytest.raises(
+        BadInput, match=r"line 1: this looks like no header row, so set header = false"
+    ):
         load("p.csv", "What is 1 + 1?,2\nWhat is 2 + 1?,3")
 
 
