@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol, Self
@@ -115,15 +115,32 @@ class Dispatcher:
     async def call(self, request: Request, log: AttemptLog, priority: int) -> Reply:
         """The request's outcome, or `Pending`. A lower priority goes first."""
         route = self._routes[request.model.name]
+        attempt = partial(self._attempt, route, request, log, priority)
+        try:
+            return await attempt()  # most succeed, and tenacity would add a sixth to their CPU
+        except Fault as fault:
+            return await self._retry(route, request, attempt, fault)
+
+    async def _retry(
+        self, route: _Route, request: Request, attempt: Callable[[], Awaitable[Reply]], first: Fault
+    ) -> Reply:
         faults: list[Fault] = []
+        should_retry = partial(self._should_retry, route, request, faults)
+
+        async def pause(wait_s: float) -> None:
+            self._announce(route, faults[-1], wait_s)
+            await self.sleep(wait_s)
+
+        if not should_retry(first):
+            raise self._abandon(route, first) from None
+        await pause(self._policy.backoff_s(faults))
         retrying = AsyncRetrying(
-            retry=retry_if_exception(partial(self._should_retry, route, request, faults)),
+            retry=retry_if_exception(should_retry),
             wait=lambda _: self._policy.backoff_s(faults),
-            before_sleep=lambda state: self._announce(route, faults[-1], state.upcoming_sleep),
-            sleep=self.sleep,
+            sleep=pause,
         )
         try:
-            return await retrying(self._attempt, route, request, log, priority)
+            return await retrying(attempt)
         except Fault as fault:
             raise self._abandon(route, fault) from None
 

@@ -58,25 +58,32 @@ _SETTINGS_TABLES = {"generationconfig", "options", "outputconfig"}
 
 
 class Rates(Settings):
-    """Dollars per million tokens. A cache rate that is not given equals `input`."""
+    """Dollars per million tokens."""
 
     input: float = Field(ge=0)
+    """Dollars per million input tokens."""
     output: float = Field(ge=0)
+    """Dollars per million output tokens, with any reasoning."""
     cached_input: float | None = Field(default=None, ge=0)
+    """The rate for input that is read from the prompt cache. The default is `input`."""
     cache_write: float | None = Field(default=None, ge=0)
+    """The rate for input that is written to the prompt cache. The default is `input`."""
 
 
 class Tier(Rates):
     """Rates for the whole of a call whose input is longer than `above_tokens`."""
 
     above_tokens: int = Field(ge=0)
+    """These rates apply to the whole of a call whose input is longer than this."""
 
 
 class Price(Rates):
     """What a model costs, and where that figure came from."""
 
     tiers: tuple[Tier, ...] = ()
+    """Other rates for calls with long inputs."""
     source: str | None = None
+    """A note of where the figures came from."""
 
     @property
     def free(self) -> bool:

@@ -21,8 +21,8 @@ from sat.providers.wire.network import (
     NETWORK_ERRORS,
     Oversized,
     bounded_text,
-    http_client,
     network_fault,
+    transport_to,
 )
 from sat.providers.wire.replies import MALFORMED, Decoder, error_in, parse
 from sat.providers.wire.requests import Encoded, Encoder
@@ -64,11 +64,13 @@ class BatchService(ABC):
         self.encoder = Encoder(model, None, batched=True)
         self._decoder = Decoder(model, self.price, self.encoder.format, scrub)
         self.base_url = base_urls(model)[0]
-        self._http = http_client(self.base_url)
-        self._http.headers.update(
-            {"user-agent": "sat-ledger", **self.encoder.format.headers, **headers_of(model)}
+        headers = {"user-agent": "sat-ledger", **self.encoder.format.headers, **headers_of(model)}
+        self._http = httpx.AsyncClient(
+            transport=transport_to(self.base_url),
+            headers=headers,
+            params=model.query,
+            timeout=_TIMEOUT,
         )
-        self._http.params, self._http.timeout = httpx.QueryParams(model.query), _TIMEOUT
 
     @abstractmethod
     def line(self, id: str, body: bytes) -> bytes:

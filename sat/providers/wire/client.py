@@ -24,8 +24,8 @@ from sat.providers.wire.network import (
     Oversized,
     bounded_events,
     bounded_text,
-    http_client,
     network_fault,
+    transport_to,
 )
 from sat.providers.wire.ollama import FINGERPRINT, Ollama
 from sat.providers.wire.replies import MALFORMED, Decoder, error_in, parse
@@ -61,7 +61,8 @@ class Client:
             for base in bases
             for stream in (False, True)
         }
-        self._http = {base: http_client(base) for base in bases}
+        # An httpx client would add only cookies and redirects. They cost CPU, and are unwanted.
+        self._transports = {base: transport_to(base) for base in bases}
         self._headers = httpx.Headers({**HEADERS, **self._format.headers, **headers_of(model)})
         # Routers drop a silent connection, and streaming prevents that, at a cost in CPU.
         # No router stands before a server on this machine.
@@ -69,8 +70,8 @@ class Client:
         self._drops_silent_calls = bool(model.provider) or not local
 
     async def aclose(self) -> None:
-        for http in self._http.values():
-            await http.aclose()
+        for transport in self._transports.values():
+            await transport.aclose()
 
     def encode(self, request: Request) -> Encoded:
         limit = request.max_tokens
@@ -137,7 +138,7 @@ class Client:
         request = httpx.Request(
             "POST", url, content=body, headers=self._headers, extensions=self._timeout
         )
-        return await self._http[base].send(request, stream=True)
+        return await self._transports[base].handle_async_request(request)
 
     async def _read(self, response: httpx.Response, draft: Draft) -> None:
         status, headers, data = response.status_code, response.headers, ""

@@ -23,8 +23,8 @@ _IDLE_S = 4  # many servers close an idle connection after five seconds
 _PROBE_S = 30  # some routers forget a silent connection after a minute
 
 
-def http_client(base_url: str) -> httpx.AsyncClient:
-    """A client for one server. It runs on aiohttp, which costs far less CPU than httpx's own."""
+def transport_to(base_url: str) -> httpx.AsyncBaseTransport:
+    """Connections to one server, by aiohttp, which costs far less CPU than httpx's default."""
     authorities = _authorities(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
 
     def session() -> aiohttp.ClientSession:
@@ -35,13 +35,11 @@ def http_client(base_url: str) -> httpx.AsyncClient:
         return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
     proxy = _proxy_for(httpx.URL(base_url))
-    return httpx.AsyncClient(
-        transport=AiohttpTransport(verify=authorities, proxy=proxy, client=session)
-    )
+    return AiohttpTransport(verify=authorities, proxy=proxy, client=session)
 
 
 def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
-    """httpx ignores the proxy variables once it is given a transport."""
+    """A transport does not read the proxy variables itself."""
     proxies, port = getproxies(), url.port or (443 if url.scheme == "https" else 80)
     address = proxies.get(url.scheme) or proxies.get("all")
     if not address or proxy_bypass(f"{url.host}:{port}"):
