@@ -1,7 +1,6 @@
 """What a plan says beneath its table."""
 
 import math
-import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -13,7 +12,7 @@ from replays.plan.usage import LIKELY_REPLY_TOKENS
 from replays.recording.setup import Setup
 from sat.core.messages import as_text
 from sat.core.places import LEARNING
-from sat.display import counted, dollars
+from sat.display import command_line, counted, dollars
 from sat.experiment.spec import Experiment
 from sat.problems.problem import Problem
 from sat.providers.exchange import Request
@@ -120,7 +119,7 @@ def _savings(
             priced(setups, dry_runs, pilot)[-1],
         )
         if (cheaper.cost_usd or 0) < WORTH_SAYING * (total.cost_usd or 0):
-            flags = shlex.join(word for setting in settings for word in ("--set", setting))
+            flags = command_line(*(word for setting in settings for word in ("--set", setting)))
             yield f"{words} {dollars(cheaper.cost_usd)} ({cheaper.range}) with:\n  {flags}"
             total = cheaper
 
