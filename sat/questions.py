@@ -10,10 +10,9 @@ from sat.core.events import QuestionAsked
 from sat.core.messages import Image, Message
 from sat.core.places import QUESTIONS, problem_path
 from sat.experiment.spec import Experiment
+from sat.problems.cells import MAX_PROBLEM_BYTES
 from sat.problems.problem import LETTERS, AnswerFormat, Problem, format_for
-from sat.problems.records import MAX_PROBLEM_BYTES
 from sat.procedure import ExperimentProgram, Procedure
-from sat.prompts import Prompts
 from sat.teamwork.team import Team
 
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
@@ -62,13 +61,6 @@ def as_question(problem: Problem, *, is_open: bool) -> Problem:
 
 def _pictures(message: Message) -> tuple[Image, ...]:
     return tuple(part for part in message.parts if isinstance(part, Image))
-
-
-def as_one_text(messages: Sequence[tuple[str, str]], prompts: Prompts) -> str:
-    if len(messages) == 1:
-        return messages[0][1]
-    *earlier, last = (prompts.text(f"from_{role}", text=text) for role, text in messages)
-    return prompts.text("conversation", earlier="\n\n".join(earlier), last=last)
 
 
 class QuestionsProgram(ExperimentProgram):
