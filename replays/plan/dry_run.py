@@ -14,8 +14,8 @@ from replays.engine.live import Live
 from replays.engine.scheduling import Scheduler
 from replays.plan.usage import CallKey
 from replays.recording.setup import Setup
+from replays.reuse.index import ReplyIndex
 from replays.reuse.lending import Lender
-from replays.reuse.library import Library
 from replays.reuse.parents import Inheritance
 from sat.core.events import ReplyReceived
 from sat.core.pending import Pending
@@ -75,11 +75,11 @@ class NoPrograms(Source):
         raise Pending("A dry run starts no program.")
 
 
-async def dry_run(setup: Setup, inheritance: Inheritance | None, library: Library) -> DryRun:
+async def dry_run(setup: Setup, inheritance: Inheritance | None, reply_index: ReplyIndex) -> DryRun:
     """With no dispatcher, a call, a user's step or a tool is pending unless it can be borrowed."""
     async with Graders() as graders:
         counter, guard, offline = ReplyCounter(), NoPrograms(), Services(None, graders)
-        lender = Lender(setup.experiment.all_models, inheritance, library, counter, offline)
+        lender = Lender(setup.experiment.all_models, inheritance, reply_index, counter, offline)
         team = setup.team(Engine([lender, counter, guard, Live(counter, offline)], Scheduler()))
         team.open_endpoint, complete = guard.refuse, False
         with suppress(Pending):

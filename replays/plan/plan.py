@@ -18,7 +18,7 @@ from replays.plan.pilot import Pilot
 from replays.recording.prepare import ExperimentSource, prepare_cells, read_cells
 from replays.recording.setup import Setup
 from replays.recording.wording import keeping_wording
-from replays.reuse.library import Library
+from replays.reuse.index import ReplyIndex
 from replays.reuse.parents import Inheritance, parent_of
 from sat.display import to_stderr
 from sat.runs import start_of
@@ -43,12 +43,12 @@ def plan(
     async def work(setups: list[Setup], book: Ledger | None) -> Plan:
         dry_runs, reasons = [DryRun() for _ in setups], list[str]()
         if book and (parent or reuse or setups[0].cell):
-            with Library(book) as library:
+            with ReplyIndex(book) as reply_index:
                 for cell, setup in enumerate(setups):
                     run = parent_of(setup, book, parent) if parent else None
                     fork = Inheritance(run, setup.experiment, None, moved=moved) if run else None
                     setups[cell] = setup = keeping_wording(fork.setup, setup) if fork else setup
-                    dry_runs[cell] = await dry_run(setup, fork, library)
+                    dry_runs[cell] = await dry_run(setup, fork, reply_index)
                     if (parent or reuse) and not (dry_runs[cell].complete or reasons):
                         reasons.append(why_not_borrowed(setup, book, run, moved=moved))
         pilot = _find_pilot(book, setups[0], like, parent) if book else None

@@ -16,7 +16,7 @@ from replays.outcomes import MOST_REASONS
 from replays.recording.jobs import Job
 from replays.recording.live_run import LiveRun
 from replays.recording.progress import Progress
-from replays.reuse.library import Library
+from replays.reuse.index import ReplyIndex
 from sat.core.events import ReplyReceived, ReplyUnusable, RunFinished, StepTaken
 from sat.core.pending import Pending
 from sat.core.places import LEARNING, Stage
@@ -34,7 +34,7 @@ class Driver(Brake):
     def __init__(
         self,
         job: Job,
-        library: Library | None,
+        reply_index: ReplyIndex | None,
         services: Services,
         batching: Batching | None,
         notify: Callable[[str], None],
@@ -50,7 +50,9 @@ class Driver(Brake):
             job.run, job.setup.code, services._replace(routes=job.routes), self._hear
         )
         self._queue = self._join(batching) if batching else None
-        self._new_team = self._run.open_engine(self, library, job.inheritance, self._queue)
+        self._new_team = self._run.open_engine(
+            self, reply_index, job.inheritance, self._queue, has_company=bool(job.setup.cell)
+        )
         self._team, self._program = self._new_team(), self._run.setup.program
 
     def _join(self, batching: Batching) -> BatchQueue:

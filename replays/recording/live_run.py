@@ -12,8 +12,8 @@ from replays.engine.scheduling import Brake, ConcurrentScheduler
 from replays.recording.record import Recording
 from replays.recording.setup import OwnCode
 from replays.reuse.edits import Editor
+from replays.reuse.index import ReplyIndex
 from replays.reuse.lending import Lender, SharedPurchase
-from replays.reuse.library import Library
 from replays.reuse.parents import Inheritance
 from sat.core.events import RunStopped
 from sat.core.steps import Event, Services
@@ -36,13 +36,16 @@ class LiveRun:
     def open_engine(
         self,
         brake: Brake,
-        library: Library | None = None,
+        reply_index: ReplyIndex | None = None,
         inheritance: Inheritance | None = None,
         queue: Source | None = None,
+        *,
+        has_company: bool = False,
     ) -> Callable[[], Team]:
-        """With a `library` it borrows, and with a `queue` it uses batches. Gives a maker of teams.
+        """Gives a maker of teams, since each pass through the program needs a new one.
 
-        Each pass through the program needs a new team, since a team holds what was settled.
+        With a `reply_index` the run borrows replies, and with a `queue` it uses batches. If it
+        `has_company`, as a sweep's cell does, it shares each reply as soon as it has bought it.
         """
         recording, journal = self.recording, self.journal
         experiment = recording.experiment(recording.last_session)
@@ -50,12 +53,12 @@ class LiveRun:
         buyers: list[Source] = [queue, self.live] if queue else [self.live]
         if recording.edits.texts:
             found.append(Editor(recording.edits.texts, journal))
-        if library:
+        if reply_index:
             models, redoes = experiment.all_models, recording.edits.redoes
-            self.lender = Lender(models, inheritance, library, journal, self.services, redoes)
+            self.lender = Lender(models, inheritance, reply_index, journal, self.services, redoes)
             found.append(self.lender)
-            if library.is_shared:
-                buyers = [SharedPurchase(self.run, found, buyers, journal, library)]
+            if has_company:
+                buyers = [SharedPurchase(self.run, found, buyers, journal, reply_index)]
         engine = Engine([*found, *buyers], ConcurrentScheduler(experiment.concurrency, brake))
         return lambda: self.setup.team(engine)
 

@@ -25,7 +25,7 @@ from replays.recording.setup import Setup
 from replays.recording.sharing import check_name, route
 from replays.recording.spending import committed_usd, sharing_budget
 from replays.recording.wording import keeping_wording
-from replays.reuse.library import Library, offer
+from replays.reuse.index import ReplyIndex, offer
 from replays.reuse.parents import Inheritance, parent_of
 from sat.core.steps import Services
 from sat.display import command_line, to_stderr
@@ -163,11 +163,11 @@ class Session:
         dispatcher = self._connect(jobs, spent_usd)
         self._announce(every_job)
         async with AsyncExitStack() as stack:
-            library = None
+            reply_index = None
             if any(job.borrows for job in jobs):
                 offer(ledger, ledger.runs())
                 own = {job.setup.experiment.name for job in jobs}
-                library = stack.enter_context(Library(ledger, own))
+                reply_index = stack.enter_context(ReplyIndex(ledger, own))
             await stack.enter_async_context(dispatcher or nullcontext())
             graders = await stack.enter_async_context(Graders())
             runs, notify = [job.begin(ledger) for job in jobs], cache(self.notify)
@@ -177,7 +177,7 @@ class Session:
                 batching = Batching(dispatcher, wait=self.wait, after_wave=shared, notify=notify)
                 stack.push_async_callback(batching.aclose)
             services = Services(dispatcher, graders)
-            drivers = [Driver(job, library, services, batching, notify) for job in jobs]
+            drivers = [Driver(job, reply_index, services, batching, notify) for job in jobs]
             await drive(drivers, batching, signalled, quiet=self.quiet)
         offer(ledger, runs)
         store_totals(ledger, runs)

@@ -11,7 +11,7 @@ from ledger.runs import Row, Run
 from ledger.store import Ledger
 from replays.recording.record import Recording
 from replays.recording.setup import Setup
-from replays.reuse.library import Holder, replies
+from replays.reuse.index import LendingRun, replies
 from sat.core.events import Parent
 from sat.core.sameness import address
 from sat.experiment.spec import Experiment
@@ -37,7 +37,7 @@ class Inheritance:
     def __init__(self, run: Run, fork: Experiment, known: Parent | None, *, moved: bool) -> None:
         verify(run)
         recording = Recording(run)
-        self.holder, self.setup = Holder(recording), recording.latest()
+        self.lending_run, self.setup = LendingRun(recording), recording.latest()
         known = known or Parent(
             name=run.name,
             seq=run.head.seq,
@@ -48,12 +48,16 @@ class Inheritance:
         self.addresses: dict[str, set[str]] = {}
         self.elsewhere: list[str] = []
         for name, model in fork.all_models.items():
-            alike = [n for n, theirs in self.holder.models.items() if theirs.model == model.model]
-            addresses = {each for n in alike for each in self.holder.addresses[n]}
+            alike = [
+                n for n, theirs in self.lending_run.models.items() if theirs.model == model.model
+            ]
+            addresses = {each for n in alike for each in self.lending_run.addresses[n]}
             if address(model) in addresses:
                 self.addresses[name] = set()
             elif alike and (moved or name in known.reusable):
-                self.addresses[name] = self.holder.addresses[name] if name in alike else addresses
+                self.addresses[name] = (
+                    self.lending_run.addresses[name] if name in alike else addresses
+                )
             elif alike:
                 self.elsewhere.append(name)
         self.parent = known.model_copy(update={"reusable": list(self.addresses)})
@@ -66,7 +70,7 @@ class Inheritance:
 
     def outcomes(self, path: str, fingerprint: str) -> Iterator[Row]:
         """The same step first. Only if that will not do is the parent indexed."""
-        history = self.holder.history
+        history = self.lending_run.history
         if (row := history.outcome(path)) and row.seq <= self.parent.seq:
             yield row
         for _, seq in self._index.find(fingerprint):
@@ -77,5 +81,5 @@ class Inheritance:
     def _index(self) -> Fingerprints:
         index = Fingerprints.temporary()
         weakref.finalize(self, index.db.close)
-        index.add(self.holder.run, replies(self.holder.history, reused=True))
+        index.add(self.lending_run.run, replies(self.lending_run.history, reused=True))
         return index

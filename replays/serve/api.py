@@ -46,12 +46,12 @@ def solve(
     notify = (lambda _: None) if quiet else to_stderr
 
     async def ask(setups: dict[str, Setup], signalled: Future[None]) -> Answer:
-        from replays.serve.desk import open_desk  # replay never needs its HTTP client
+        from replays.serve.service import open_service  # replay never needs its HTTP client
 
-        async with open_desk(file, setups, notify) as desk:
-            asyncio.wrap_future(signalled).add_done_callback(lambda _: desk.interrupt())
-            answer = await desk.ask(problem, method)
-        return replace(answer, digest=desk.digests[method])
+        async with open_service(file, setups, notify) as service:
+            asyncio.wrap_future(signalled).add_done_callback(lambda _: service.interrupt())
+            answer = await service.ask(problem, method)
+        return replace(answer, digest=service.digests[method])
 
     with team.setups([method]) as setups:
         with suppress(BadInput), reading(file) as book:
@@ -104,8 +104,8 @@ def serve(
     ready: Callable[[str], None] = print,
 ) -> None:
     """Answer OpenAI's chat requests until a signal stops it. `ready` is given the base URL."""
-    from replays.serve.desk import open_desk
     from replays.serve.server import ChatServer, key_for, serving
+    from replays.serve.service import open_service
 
     team = Deployment(experiment, overrides, file := ledger_file(ledger), learned_in)
     spec, key = team.experiment, key_for(host)
@@ -113,14 +113,14 @@ def serve(
     names = list(dict.fromkeys([team.usual_method, *spec.evaluate.methods, *members]))
 
     async def work() -> None:
-        async with open_desk(file, setups, to_stderr) as desk:
+        async with open_service(file, setups, to_stderr) as service:
             with nullcontext() if spec.budget_usd is None else locks.serving(file, spec.name):
-                async with serving(ChatServer(desk, spec, key), host, port) as url:
+                async with serving(ChatServer(service, spec, key), host, port) as url:
                     ready(url)
                     to_stderr(f"Serving the models {', '.join(names)}. Ctrl-C stops it.")
                     stop = asyncio.wrap_future(signalled)
-                    await asyncio.wait([stop, desk.broken], return_when=asyncio.FIRST_COMPLETED)
-                    desk.interrupt()
+                    await asyncio.wait([stop, service.broken], return_when=asyncio.FIRST_COMPLETED)
+                    service.interrupt()
 
     with team.setups(names) as setups, stop_signal(to_stderr) as signalled:
         finish(work())

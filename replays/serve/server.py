@@ -13,7 +13,7 @@ from replays.programs.chat import ChatCall, Rejection, Stamp
 from replays.programs.routes import STREAM_HEADERS, OpenAIServer, bears_key, json_response
 from replays.serve.answers import Answer
 from replays.serve.chat import as_question, as_reply, particulars
-from replays.serve.desk import Desk
+from replays.serve.service import QuestionService
 from sat.core.secrets import scrub
 from sat.display import to_stderr
 from sat.experiment.spec import Experiment
@@ -44,7 +44,7 @@ async def serving(server: "ChatServer", host: str, port: int | None) -> AsyncIte
 
 
 class ChatServer(OpenAIServer):
-    def __init__(self, service: Desk, experiment: Experiment, key: str | None) -> None:
+    def __init__(self, service: QuestionService, experiment: Experiment, key: str | None) -> None:
         super().__init__(service.setups)
         self._service, self._key = service, key
         self._is_open = wants_open_responses(experiment)

@@ -259,8 +259,8 @@ def test_only_a_named_parent_lends_an_overflow_or_a_hidden_runs_replies(lab):
     assert len(lab.server.asked) == 3 + 18
 
 
-def ask(url, model):
-    body = {"model": model, "messages": [{"role": "user", "content": "What is 2 + 2?"}]}
+def ask(url, model, question="What is 2 + 2?"):
+    body = {"model": model, "messages": [{"role": "user", "content": question}]}
     return httpx.post(f"{url}/chat/completions", json=body, timeout=60).raise_for_status().json()
 
 
@@ -269,6 +269,9 @@ def test_servers_buy_a_questions_openings_once_whatever_the_method(lab):
     serve = "serve", "experiment.toml", "--port=0"
     with lab.spawn(*serve) as first, lab.spawn(*serve) as second:
         urls = [server.stdout.readline().strip() for server in (first, second)]
+        ask(urls[0], "vote", "Is this thing on?")
+        ask(urls[1], "vote", "Is this thing on?")
+        lab.server.asked.clear()
         ask(urls[0], "vote")
         ask(urls[0], "debate")
         assert len(lab.server.asked) == 3 + 6

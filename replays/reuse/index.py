@@ -22,7 +22,7 @@ from ledger.runs import Run
 from ledger.store import Ledger
 from replays.engine.history import History
 from replays.recording.record import Recording
-from replays.reuse.orders import Orders
+from replays.reuse.outstanding import OutstandingCalls
 from sat.core.events import ReplyReceived, RunResumed, StepTaken, ToolCalled
 from sat.core.places import Place
 from sat.core.sameness import address
@@ -33,7 +33,7 @@ from sat.runs import Marks
 LOOK_AGAIN_S = 1.0  # other processes buy replies, and send batches, while a session lasts
 
 
-class Holder:
+class LendingRun:
     """A run that may lend: its models as they last were, and every address that each has had."""
 
     def __init__(self, recording: Recording) -> None:
@@ -83,26 +83,21 @@ def offer(ledger: Ledger, runs: list[Run]) -> None:
                 note(run, indexed_to=run.head.seq)
 
 
-class Library:
+class ReplyIndex:
     """One serves all the runs of a session. It writes nothing, so a plan can use it too."""
 
     def __init__(self, ledger: Ledger, own: Collection[str] = ()) -> None:
         """`own` names the session's runs, which collect their batches themselves."""
         self.in_flight: dict[str, asyncio.Event] = {}  # by fingerprint
         self._ledger, self._own = ledger, own
-        self._orders: dict[int, Orders] = {}  # by run id
-        self._outstanding: list[Orders] = []
+        self._calls: dict[int, OutstandingCalls] = {}  # by run id
+        self._outstanding: list[OutstandingCalls] = []
         self._looked_at = -math.inf
         self._lenders: dict[int, Run] = {}  # by id
-        self._holders: dict[int, Holder] = {}
+        self._lending_runs: dict[int, LendingRun] = {}
         self._read_to: dict[int, int] = {}  # by run id, how far `_recent` goes
         self._recent = Fingerprints.temporary()  # what the ledger's own index lacks
         self._indexes = [*([Fingerprints(ledger.db)] if ledger.format > 1 else []), self._recent]
-
-    @property
-    def is_shared(self) -> bool:
-        """Whether several runs that go on together borrow from it, and so from one another."""
-        return len(self._own) > 1
 
     def __enter__(self) -> Self:
         return self
@@ -116,20 +111,20 @@ class Library:
             self._lenders[run.id] = run
             self._recent.add(run, [(fingerprint, row.seq)])
 
-    def find(self, fingerprint: str) -> Iterator[tuple[Holder, int]]:
+    def find(self, fingerprint: str) -> Iterator[tuple[LendingRun, int]]:
         """In one order for all who ask, so that they all get the same reply."""
         if time.monotonic() >= self._looked_at + LOOK_AGAIN_S:
             self.look_again()
         for index in self._indexes:
             for id, seq in index.find(fingerprint):
                 if id in self._lenders:
-                    yield self._holder(self._lenders[id]), seq
+                    yield self._lending_run(self._lenders[id]), seq
 
-    def awaiting(self, fingerprint: str) -> Iterator[tuple[Holder, str]]:
+    def awaiting(self, fingerprint: str) -> Iterator[tuple[LendingRun, str]]:
         """After `find`: each run that has this call in a batch, and the member that it asked."""
-        for orders in self._outstanding:
-            if member := orders.members.get(fingerprint):
-                yield self._holder(orders.run), member
+        for calls in self._outstanding:
+            if member := calls.members.get(fingerprint):
+                yield self._lending_run(calls.run), member
 
     def look_again(self) -> None:
         """Find what other processes have bought. A hidden run's batches are given up."""
@@ -142,11 +137,11 @@ class Library:
                 self._recent.add(run, replies(History(run), done + 1, reused=False))
             self._read_to[id] = head
             if not is_own:
-                (orders := self._orders.setdefault(id, Orders(run))).catch_up()
-                self._outstanding += [orders] if orders.members else []
+                (calls := self._calls.setdefault(id, OutstandingCalls(run))).catch_up()
+                self._outstanding += [calls] if calls.members else []
         self._looked_at = time.monotonic()
 
-    def _holder(self, run: Run) -> Holder:
-        if run.id not in self._holders:
-            self._holders[run.id] = Holder(Recording(run))
-        return self._holders[run.id]
+    def _lending_run(self, run: Run) -> LendingRun:
+        if run.id not in self._lending_runs:
+            self._lending_runs[run.id] = LendingRun(Recording(run))
+        return self._lending_runs[run.id]

@@ -5,7 +5,7 @@ import orjson
 from ledger.runs import Run
 
 
-class Orders:
+class OutstandingCalls:
     """One that is only queued counts too: resuming its run sends it without another look."""
 
     def __init__(self, run: Run) -> None:

@@ -20,7 +20,7 @@ from replays.recording.live_run import LiveRun
 from replays.recording.record import Prices, begin_run
 from replays.recording.setup import Setup
 from replays.recording.spending import committed_usd, sharing_budget
-from replays.reuse.library import Library, offer
+from replays.reuse.index import ReplyIndex, offer
 from replays.serve.answers import Answer, read_answer
 from replays.serve.setups import renamed
 from sat.core.pending import Pending
@@ -39,14 +39,15 @@ from sat.totals import store_totals
 class GrowingRun:
     """One method's run, open for questions. An error in one of them stops no other."""
 
-    def __init__(self, run: Run, setup: Setup, library: Library, services: Services) -> None:
+    def __init__(self, run: Run, setup: Setup, reply_index: ReplyIndex, services: Services) -> None:
         self._live_run = LiveRun(run, setup.code, services, lambda *_: None)
         self.run, self.journal = run, self._live_run.journal
         self.journal.appender.is_urgent = True  # someone is waiting for each answer
         self.last_hindrance: str | None = None
         program = self._live_run.setup.program
         assert isinstance(program, QuestionsProgram)
-        self._procedure = Answering(self._live_run.open_engine(Brake(), library)(), program)
+        new_team = self._live_run.open_engine(Brake(), reply_index, has_company=True)
+        self._procedure = Answering(new_team(), program)
 
     async def answer(self, problem: Problem) -> str | None:
         """What hindered it, if anything did. Either way, what came of it is on disk."""
@@ -71,8 +72,8 @@ class GrowingRun:
         self._live_run.stop([self.last_hindrance] if self.last_hindrance else [])
 
 
-class Desk:
-    """Get one from `open_desk`. A question goes on to its end whether or not anyone still waits."""
+class QuestionService:
+    """Get one from `open_service`. A question is finished even if nobody waits for it."""
 
     def __init__(
         self,
@@ -88,8 +89,8 @@ class Desk:
         self.broken = asyncio.get_running_loop().create_future()  # done if the ledger fails
         self.digests: dict[str, str] = {}  # by method, once it has closed
         self._ledger, self._prices, self._services, self._held = ledger, prices, services, held
-        names = self._names = {setup.experiment.name for setup in setups.values()}
-        self._library = held.enter_context(Library(ledger, names))
+        self._names: set[str] = set()  # of the runs that it has opened
+        self._reply_index = held.enter_context(ReplyIndex(ledger, self._names))
         self._runs: dict[str, GrowingRun] = {}
         self._arrivals = itertools.count()
 
@@ -124,7 +125,7 @@ class Desk:
         growing = self._runs[method]
         if (known := read_answer(growing.run, problem.id, method)).finished:
             return known
-        self._library.look_again()
+        self._reply_index.look_again()
         hindrance = await growing.answer(problem)
         answer = read_answer(growing.run, problem.id, method, hindrance or "")
         return replace(answer, interrupted=hindrance == INTERRUPTED)
@@ -145,13 +146,13 @@ class Desk:
         setup = renamed(setup, free)
         self._names.add(free)
         run = begin_run(ledger, setup, self._prices, None, reuse=True)
-        return GrowingRun(run, setup, self._library, self._services)
+        return GrowingRun(run, setup, self._reply_index, self._services)
 
 
 @asynccontextmanager
-async def open_desk(
+async def open_service(
     file: Path, setups: Mapping[str, Setup], notify: Callable[[str], None]
-) -> AsyncIterator[Desk]:
+) -> AsyncIterator[QuestionService]:
     """`setups` has one experiment's, by method. Keys and prices are checked before any write."""
     first = next(iter(setups.values()))
     experiment, models = first.experiment, first.program.models
@@ -175,8 +176,8 @@ async def open_desk(
         await held.enter_async_context(dispatcher)
         services = Services(dispatcher, await held.enter_async_context(Graders()))
         offer(ledger, ledger.runs())
-        desk = Desk(ledger, setups, prices, dispatcher, services, held)
+        service = QuestionService(ledger, setups, prices, dispatcher, services, held)
         try:
-            yield desk
+            yield service
         finally:
-            await desk.close()
+            await service.close()
