@@ -1,10 +1,10 @@
 """Commands worth trying on a run, with names from that run filled in."""
 
-import shlex
 from pathlib import Path
 
 from ledger.store import ledger_file
 from queries.store.reader import Reader
+from sat.display import command_line
 
 
 def tour(reader: Reader, ledger: Path) -> list[str]:
@@ -12,7 +12,7 @@ def tour(reader: Reader, ledger: Path) -> list[str]:
     [run] = (run.name for run in reader.runs)
     commands = _of_a_bank(reader, run) if reader.rows("from bank") else _of_tools(reader, run)
     commands.append(f"report {run} --out report.html")
-    where = "" if ledger == ledger_file() else f" --ledger {shlex.quote(str(ledger))}"
+    where = "" if ledger == ledger_file() else f" --ledger {command_line(str(ledger))}"
     return [f"sat {command}{where}" for command in commands]
 
 

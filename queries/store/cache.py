@@ -39,8 +39,11 @@ def keep(wanted: Path, write: Callable[[Path], object]) -> Path:
     draft = wanted.with_name(f".{os.urandom(8).hex()}.draft")
     try:
         write(draft)
-        # Another process may have been quicker, and Windows cannot replace a file that is in use.
-        return find(wanted) or draft.replace(_with_checksum(wanted, draft))
+        file = _with_checksum(wanted, draft)
+        # Windows refuses if another reader has just made the same file, and has it open.
+        with suppress(PermissionError):
+            draft.replace(file)
+        return file
     finally:
         draft.unlink(missing_ok=True)
 
@@ -56,7 +59,8 @@ def lease(folder: Path, seconds: float) -> None:
     """Keep a folder for at least this long."""
     file, until = folder / "lease", time.time() + seconds
     if not file.exists() or file.stat().st_mtime < until:
-        with replacing(file) as draft:  # dated first, or another reader would see it as expired
+        # It is dated before it is in place, or another reader would see it as expired.
+        with suppress(PermissionError), replacing(file) as draft:  # Windows: another has it open
             draft.touch()
             os.utime(draft, (until, until))
 
