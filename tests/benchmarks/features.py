@@ -1,6 +1,6 @@
 """Each feature as a whole process, at a usual size and at ten times that.
 
-    python -m tests.benchmarks.features [PROBLEMS]
+    python -m tests.benchmarks.features [PROBLEMS [FIRST_FEATURE]]
 
 Times are seconds of CPU, through the command line and, where there is a function for it, Python.
 The two sides work in folders of their own, so neither finds the other's work done.
@@ -10,13 +10,16 @@ import json
 import os
 import shlex
 import sys
+from itertools import dropwhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import openpyxl
+from PIL import Image
 
 from tests.benchmarks.harness import measure, server, write_experiment
 from tests.hosted import Hosted
+from tests.scripted import Server, using
 
 LEARNING = {
     "benchmark": "sums",
@@ -31,9 +34,18 @@ from sat.methods import vote
 def passes(problem, reply):
     return reply.endswith(problem.gold)
 
+def measure(text: str) -> int:
+    "Count the characters of a text."
+    return len(text)
+
 async def tool(task):
     await task.step("measure", len, task.problem.text)
     return await vote(task, task.openings)
+"""
+AGENT = """
+cat >/dev/null
+curl -sS -H "authorization: Bearer $OPENAI_API_KEY" "$OPENAI_BASE_URL/chat/completions" \\
+  -d '{"model": "a", "messages": [{"role": "user", "content": "What is 1 + 2?"}]}'
 """
 LABEL = """
 name = "caving"
@@ -57,6 +69,10 @@ def run(*overrides, file="experiment.toml", reuse=False):
 
 def baseline(name, *overrides, methods="vote"):
     return run(f"name={name}", "learn=", f"evaluate.methods=[{methods}]", *overrides)
+
+
+def with_tool(name):
+    return run(f"name={name}", f"team.a.tools=[{name}]", file="tooled/experiment.toml")
 
 
 def view(name, run="paper"):
@@ -110,7 +126,51 @@ FEATURES = {
     "hide": ("hide again", None),
     "runs": ("runs", None),
     "import, the ledger": ("import sat.db --ledger merged.db", None),
+    "a function tool": with_tool("measure"),
+    "the python tool": with_tool("python"),
+    "replay, with tools": ("replay measure", "replays.replay('measure')"),
+    "view tool_calls": view("tool_calls", "measure"),
+    "pictures and groups": run(file="pictured/experiment.toml"),
+    "results --by": (
+        "results pictured --by group",
+        "queries.results('pictured', by='group').fetchall()",
+    ),
+    "view problems": view("problems", "pictured"),
+    "report, pictures": ("report pictured --out pictured.html", None),
+    "extract, pictures": ("extract pictured --out extracted", None),
+    "a program": run(file="agent/experiment.toml"),
+    "replay --experiment": (
+        "replay agent --experiment agent/experiment.toml",
+        "replays.replay('agent', experiment='agent/experiment.toml')",
+    ),
+    "view equal_cost": view("equal_cost", "agent"),
+    "diff": ("diff agent", "queries.diff('agent').fetchall()"),
+    "results as LaTeX": ("results agent --format latex", None),
+    "a shard": (
+        "run pictured/experiment.toml --set sweep.seed=[1,2] --set name=split --shard 2/2",
+        "replays.run('pictured/experiment.toml', overrides=['sweep.seed=[1,2]'], shard='2/2')",
+    ),
+    "import, a shard": ("import sat-shard-2-of-2.db", None),
+    "learn.start_from": run("name=more", "learn.start_from=math", "learn.rounds=1"),
+    "skip_when_unanimous": run("name=skip", "evaluate.skip_when_unanimous=true"),
 }
+
+
+def furnish_with_tools_and_pictures(folder, url, problems):
+    def experiment(name, *methods, **settings):
+        settings |= {"name": name, "evaluate": {"methods": methods}}
+        write_experiment(folder / name, url.removesuffix("/v1"), problems, **settings)
+
+    experiment("tooled", "debate", tools={"measure": "../own.py"})
+    experiment(
+        "agent", "mine", "self_consistency", methods={"mine": {"command": ["sh", "-c", AGENT]}}
+    )
+    experiment("pictured", "debate")
+    rows = (folder / "pictured" / "sums.jsonl").read_text().splitlines()
+    with (folder / "pictured" / "sums.jsonl").open("w") as out:
+        for n, row in enumerate(map(json.loads, rows)):
+            Image.effect_noise((300, 300), 50).save(folder / "pictured" / f"{n}.png")
+            print(json.dumps(row | {"image": f"{n}.png", "group": f"g{n // 5}"}), file=out)
 
 
 def furnish(folder, url, hosted, problems):
@@ -138,14 +198,24 @@ def by_python(folder, _, call):
     return script and measure(folder, script, program=[sys.executable, "-c"])
 
 
-def main(usual=30):
-    with TemporaryDirectory() as scratch, server() as url, Hosted() as hosted:
+def calling_tools(asked):
+    arguments = {"python": {"code": "print(2 ** 10)"}, "measure": {"text": "abc"}}
+    name = next(iter(asked.tools), None)
+    return name and using(name, lambda _: arguments[name])(asked)
+
+
+def main(usual="30", first="run, with learning"):
+    usual = int(usual)
+    with TemporaryDirectory() as scratch, server() as url, Hosted() as hosted, Server() as models:
+        models.script = calling_tools
         sides = [(way, size) for way in (by_command, by_python) for size in (usual, 10 * usual)]
         folders = [Path(scratch, f"{way.__name__}{size}") for way, size in sides]
         for folder, (_, size) in zip(folders, sides, strict=True):
             furnish(folder, url, hosted, size)
+            furnish_with_tools_and_pictures(folder, models.url, size)
         print(f"{'':20}", *(f"{way.__name__[3:]:>12} {size:<5}" for way, size in sides))
-        for label, spellings in FEATURES.items():
+        for label, spellings in dropwhile(lambda item: item[0] != first, FEATURES.items()):
+            models.asked.clear()
             usages = [way(at, *spellings) for at, (way, _) in zip(folders, sides, strict=True)]
             cells = (f"{u.cpu_s:7.2f} s {u.peak_mib:4.0f} MiB" if u else " " * 18 for u in usages)
             print(f"{label:20}", *cells, flush=True)
@@ -153,4 +223,4 @@ def main(usual=30):
 
 if __name__ == "__main__":
     os.environ["OPENAI_API_KEY"] = "x"  # for the loopback batch service
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])
