@@ -658,7 +658,8 @@ def export(
             header = bundles.export(chosen(book, run, hidden=True), file)
         _say(f"Wrote {header.subject} to {file}: digest {header.digest}.")
     if parquet:
-        from queries.store.reader import read, write_parquet
+        from queries.export.parquet import write_parquet
+        from queries.store.reader import read
 
         with read(ledger, run, sweeps=True) as reader:
             _say(f"Wrote {counted(len(write_parquet(reader, parquet)), 'view')} to {parquet}.")
@@ -787,6 +788,10 @@ def main() -> None:
     except SatError as error:
         to_stderr(f"Error: {error}")
         sys.exit(error.exit_code)
+    except RuntimeError as error:
+        if not isinstance(error.__cause__, KeyboardInterrupt):  # as DuckDB reports Ctrl-C
+            raise
+        sys.exit(INTERRUPTED)
     except (OSError, UnicodeError) as error:
         to_stderr(f"Error: {error}. Check the path, its permissions and encoding, and free space.")
         sys.exit(BadInput.exit_code)

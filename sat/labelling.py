@@ -101,7 +101,7 @@ class Spoken(NamedTuple):
     """A turn of the run that is being read."""
 
     path: str
-    seat: int
+    seat: int | None  # a program's calls and its output have none
     kind: str
     answer: str | None
     correct: bool | None
@@ -133,12 +133,17 @@ class Talk(NamedTuple):
                 return answer or prompts.text("no_answer")
             return prompts.text("right" if correct else "wrong", answer=answer)
 
+        def speaker(turn: Spoken) -> str:
+            if turn.seat is None:
+                return prompts.text(f"program_{turn.kind}")
+            return prompts.agent(turn.seat)
+
         pieces: list[str] = []
         for number, turn in enumerate(self.turns, 1):
             heading = prompts.text(
                 "read_alone" if turn.kind == "opening" else "read_in_turn",
                 number=number,
-                agent=prompts.agent(turn.seat),
+                agent=speaker(turn),
                 verdict=verdict(turn.answer, turn.correct),
             )
             pieces += f"{heading}\n", Text(turn.text), "\n\n"

@@ -5,14 +5,12 @@ import re
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from ledger.bundles import ledger_or_bundle
 from ledger.errors import BadInput, suggest
-from ledger.files import SIGNATURE, refuse_unsigned, replacing
 from ledger.runs import Run
 from ledger.store import FilePath, Ledger
 from queries.store.building import RunViews, hide_progress_bar
@@ -202,20 +200,6 @@ def connect(
         ledger.db.rollback()  # texts never change, and a snapshot would keep the WAL growing
         weakref.finalize(reader.db, opened.pop_all().close)  # it needs the ledger for its texts
         return reader.db
-
-
-def write_parquet(reader: Reader, folder: Path) -> list[Path]:
-    """Every public view, as a file of its name."""
-    files = [folder / f"{name}.parquet" for name in public_views()]
-    refuse_unsigned(*files)
-    reader.publish(public_views())
-    reader.db.execute("set preserve_insertion_order = false")  # one thread keeps it all the same
-    options = f"""format parquet, compression zstd, row_group_size_bytes '32MB',
-        string_dictionary_page_size_limit 1000000, kv_metadata {{sat: {literal(SIGNATURE)}}}"""
-    for file in files:
-        with replacing(file) as draft:
-            reader.rows(f"copy (from {file.stem}) to {literal(draft)} ({options})")
-    return files
 
 
 def _only_reads(db: duckdb.DuckDBPyConnection, query: str) -> bool:

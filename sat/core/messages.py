@@ -20,7 +20,7 @@ Finish = Literal[
 
 
 class Quotation(Text):
-    """A teammate's reply inside a message. `seat` says who wrote it."""
+    """A member's reply, which knows the `seat` of its writer wherever it is quoted."""
 
     __slots__ = ("seat",)
     seat: int
@@ -28,6 +28,8 @@ class Quotation(Text):
     @classmethod
     def of(cls, reply: str, seat: int) -> Self:
         """A reply that is no `Text` was written by a user's method, and is not yet scrubbed."""
+        if isinstance(reply, cls) and reply.seat == seat:
+            return reply
         quotation = cls(reply, reply.digest) if isinstance(reply, Text) else cls(scrub(reply))
         quotation.seat = seat
         return quotation
@@ -142,7 +144,7 @@ def pack(messages: Iterable[Message]) -> Packed:
     for message in messages:
         sizes.append((message.role, len(message.parts)))
         for index, part in enumerate(message.parts, len(contents)):
-            if isinstance(part, Quotation):
+            if isinstance(part, Quotation) and message.role == "user":
                 quoted[index] = part.seat
             elif not isinstance(part, str):
                 kinds[index] = "image" if isinstance(part, Image) else part.kind

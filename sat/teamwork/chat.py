@@ -6,7 +6,7 @@ from itertools import count
 
 from ledger.errors import BadInput
 from sat.core.events import ReplyReceived
-from sat.core.messages import Message, Parts, ToolCall, ToolResult
+from sat.core.messages import Message, Parts, Quotation, ToolCall, ToolResult
 from sat.core.places import Place, spoken
 from sat.core.steps import Outcome
 from sat.effects.ask import reply_parts
@@ -85,8 +85,7 @@ class Chat:
         # An unknown stop reason is given the benefit of the doubt.
         extract = Extract(task.problem, path, text, cut_off=finish not in ("stop", "other"))
         answer = (await task.team.steps.perform(f"{path}/answer", extract)).event.answer
-        if not text or text.isspace():
-            text = task.team.prompts.no_reply
+        text = Quotation.of(text, agent.number) if text.strip() else task.team.prompts.no_reply
         self.messages.append(Message("assistant", (text, *reply_parts(reply))))
 
         kind, sample = place.get("kind", "turn"), f"{task.sample}/{step}"
