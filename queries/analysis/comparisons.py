@@ -26,10 +26,6 @@ class Side(NamedTuple):
     variant: Variant
     method: str
 
-    @classmethod
-    def of_run(cls, run: str, method: str) -> "Side":
-        return cls(Variant(run, (run,), {}), method)
-
 
 class Paired(NamedTuple):
     """Both samples use the first side's keys. `partners` gives the second side's own."""
@@ -92,6 +88,14 @@ class Comparisons:
                 row[f"{prefix}_gold"] = self.design(side.variant).problems[own_key].gold
             row |= self._example(our_answers[key], their_answers[partner])
             yield row | {"second_benchmark": partner[0], "second_problem": partner[1]}
+
+    def unpaired(self, first: Variant, second: Variant) -> int:
+        """How many test problems are asked on only one of the two sides."""
+        if first.runs[0] == second.runs[0]:
+            return 0
+        sizes = (self.scores.setups[each.runs[0]]["test_sizes"] for each in (first, second))
+        paired = pair_problems(self.design(first), self.design(second))
+        return sum(n for each in sizes for n in each.values()) - 2 * len(paired)
 
     def design(self, variant: Variant) -> "Design":
         if (run := variant.runs[0]) not in self._designs:

@@ -24,7 +24,7 @@ from queries.analysis.seeds import Scores, Variant, shown_value, variants
 from queries.store.reader import Reader, Record, reader_of
 from queries.tables import Best, Format, Table
 from sat.core.settings import Decides
-from sat.display import dollars
+from sat.display import counted, dollars
 from sat.runs import Marks, edit_notices
 
 MOST_PROBLEMS_NAMED = 10
@@ -187,9 +187,11 @@ def _problems(comparisons: Comparisons, pairs: Sequence[Pair], format: Format) -
         for pair, row in found
     ]
     better = sum(row["difference"] > 0 for _, row in found)
-    note = f"Second against first: {better:,} better, {len(found) - better:,} worse."
+    notes = [f"Second against first: {better:,} better, {len(found) - better:,} worse."]
+    if n := max((comparisons.unpaired(x.variant, y.variant) for x, y in pairs), default=0):
+        notes.append(f"Not compared, since only one side asks them: {counted(n, 'problem')}.")
     title = "Problems whose outcome changed, with their scores in percent"
-    return Table.of(shown, title, note, sources=rows)
+    return Table.of(shown, title, *notes, sources=rows)
 
 
 def _configuration(comparisons: Comparisons, first: Variant, second: Variant) -> Iterator[Table]:

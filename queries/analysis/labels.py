@@ -101,10 +101,9 @@ def counts(rows: Sequence[Record], labels: Sequence[str]) -> Iterator[Record]:
         stratum = Counter[tuple[float, float]](
             (each.count(label) / len(each), len(each)) for each in related.values()
         )
-        share = dict(
-            zip(("share", "low", "high"), rate([stratum]) if related else [None] * 3, strict=True)
-        )
-        yield {"label": label, "conversations": sum(r["label"] == label for r in rows)} | share
+        share, low, high = rate([stratum]) if related else (None, None, None)
+        n = sum(row["label"] == label for row in rows)
+        yield {"label": label, "conversations": n, "share": share, "low": low, "high": high}
     for why, n in Counter(row["unlabelled_reason"] for row in rows).items():
         if why:
             yield {"label": None, "conversations": n, "unlabelled_reason": why}

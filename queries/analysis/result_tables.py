@@ -200,7 +200,7 @@ def equal_cost_table(found: Sequence[Results]) -> Table:
         for results, row in rows
     ]
     records = [row for _, row in rows]
-    told = ["The vote is of as many samples of the best member as the method's cost would buy."]
+    told = ["Each vote has as many of the best member's samples as the method's cost buys."]
     if units := sorted({row["unit"] for row in records} - {"usd"}):
         told.append(
             f"Where models are free or have no price, cost is counted in {' or '.join(units)}."
@@ -213,7 +213,7 @@ def equal_cost_table(found: Sequence[Results]) -> Table:
     if any(row["p"] is None for row in records):
         told.append(
             "– The method costs less than one sample, or the vote would need a judge or a grader. "
-            "To hold that vote, fork with evaluate.samples set to its size."
+            "A fork with a smaller evaluate.samples holds such a vote."
         )
     title = "Each method against a vote of equal cost, in percent [95% interval]"
     return Table.of(shown, title, *told, sources=records)

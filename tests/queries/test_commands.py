@@ -184,6 +184,7 @@ def test_diff_pairs_only_the_problems_that_both_runs_have(lab):
     first, _ = lab.json("diff", "sums:vote", "later:member:a")
 
     assert (first["n"], first["difference"], first["p"]) == (4, 1, pytest.approx(0.125))
+    assert "only one side asks them: 4 problems" in lab.ok("diff", "sums", "later", "--problems")
 
 
 def test_a_vote_is_shown_as_the_openings_that_it_counted(finished):
