@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from ledger.errors import BadInput
 from sat.core.code import load
 from sat.experiment.spec import Experiment
 from sat.tools.function import FunctionTool
 from sat.tools.python import python_tool
-from sat.tools.settings import PYTHON, McpServer
+from sat.tools.settings import McpServer
 from sat.tools.tool import Tool
 
 # Every provider accepts these. Gemini refuses a digit at the start, and OpenAI a dot.
@@ -20,25 +21,32 @@ _VALID_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 @contextmanager
 def load_tools(experiment: Experiment, folder: Path) -> Iterator[Mapping[str, Sequence[Tool]]]:
     """By the name that members list. An MCP server gives several under one name."""
+    tools: dict[str, Sequence[Tool]] = {}
+    ran: dict[Path, dict[str, Any]] = {}  # so that the tools in one file share its globals
+    timeout_s = experiment.tool_timeout_s
     with ExitStack() as servers:
-        tools = {name: _load(name, experiment, folder, servers) for name in experiment.used_tools}
+        for name in experiment.used_tools:
+            key, source = f"tools.{name}", experiment.tools.get(name)
+            if source is None:
+                tools[name] = [python_tool(experiment.sandbox)]
+            elif isinstance(source, McpServer):
+                tools[name] = servers.enter_context(_open_server(key, source, folder, timeout_s))
+            else:
+                tools[name] = [FunctionTool(name, load(key, source, folder, ran), timeout_s)]
         _check_names(tools)
         yield tools
 
 
-def _load(name: str, experiment: Experiment, folder: Path, servers: ExitStack) -> Sequence[Tool]:
-    if name == PYTHON:
-        return [python_tool(experiment.sandbox)]
-    key, source, timeout_s = f"tools.{name}", experiment.tools[name], experiment.tool_timeout_s
-    if not isinstance(source, McpServer):
-        return [FunctionTool(name, load(key, source, folder), timeout_s)]
+def _open_server(
+    key: str, server: McpServer, folder: Path, timeout_s: float
+) -> AbstractContextManager[Sequence[Tool]]:
     try:
         from sat.tools.mcp_server import open_server
     except ImportError as error:
         raise BadInput(
             f"{key} needs a current `mcp` package ({error}). Run: pip install -U 'sat-ledger[mcp]'"
         ) from None
-    return servers.enter_context(open_server(key, source, folder, timeout_s))
+    return open_server(key, server, folder, timeout_s)
 
 
 def _check_names(tools: Mapping[str, Sequence[Tool]]) -> None:

@@ -18,6 +18,7 @@ import httpx2
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import Client, MCPError, StdioServerParameters, stdio_client, types
 from mcp.client.streamable_http import streamable_http_client
+from pydantic_core import from_json
 
 from ledger.errors import BadInput
 from sat.core.code import describe, revision
@@ -58,8 +59,8 @@ class McpTool:
 
     async def call(self, arguments: str) -> ToolOutput:
         try:
-            given = json.loads(arguments.strip() or "{}")
-        except (ValueError, RecursionError):
+            given = from_json(arguments.strip() or "{}", allow_inf_nan=False)
+        except ValueError:
             given = None
         if not isinstance(given, dict):
             return ToolOutput("Invalid arguments. They must be a JSON object.", is_error=True)
@@ -117,6 +118,8 @@ def _open(key: str, server: McpServer, folder: Path) -> McpConnection:
                 f"{key}: the MCP server did not answer: {_cause(error)}. Check its command or "
                 f"address.{f' It printed: {said}' if said else ''}"
             ) from None
+        if not offered:
+            raise BadInput(f"{key}: the MCP server has no tools. Remove it from the members.")
         code = server.mcp if isinstance(server.mcp, str) else command_revision(server.mcp, folder)
         return McpConnection(client, portal, offered, code, stack.pop_all())
 

@@ -14,7 +14,7 @@ from tests.scripted import Call, using
 pytest.importorskip("mcp", reason="the mcp package is not installed")
 
 SERVER = '''
-import os, pathlib, sys
+import os, pathlib, sys, time
 from mcp.server.mcpserver import Context, MCPServer
 from adding import total
 
@@ -27,6 +27,8 @@ def add(a: int, b: int) -> str:
     """Add two numbers."""
     if pathlib.Path("crash").exists():
         os._exit(1)
+    if pathlib.Path("hang").exists():
+        time.sleep(600)
     return str(total(a, b))
 
 @server.tool()
@@ -61,7 +63,7 @@ def test_a_sweep_shares_one_server_which_gets_no_key_and_is_stopped(lab, monkeyp
     lab.every_member(api_key_env="MY_KEY")
     lab.configure(sweep={"seed": [1, 2]})
     calls = [Call("sums_add", {"a": 1, "b": 2}), Call("surroundings", "")]
-    calls += [Call("sums_add", {"a": "many"}), Call("sums_add", "[1")]
+    calls += [Call("sums_add", {"a": "many"}), Call("sums_add", '{"a": "\\ud83d"}')]
     lab.server.script = lambda asked: None if asked.results else calls
     lab.run("benchmarks.sums.limit=1")
 
@@ -87,6 +89,14 @@ def test_a_lost_server_is_pending_and_a_fork_notices_an_edit_to_what_it_imports(
 
     found = lab.sql("select run, accuracy from accuracy where method = 'vote' order by run")
     assert found == [{"run": "fork", "accuracy": 0}, {"run": "sums", "accuracy": 1}]
+
+
+def test_a_server_that_hangs_is_pending_and_is_stopped(lab):
+    connect(lab)
+    lab.write("hang", "")
+
+    assert "no result within" in lab.fails(3, "run", "experiment.toml", "--set=tool_timeout_s=0.2")
+    assert not any(map(psutil.pid_exists, started(lab)))
 
 
 def test_a_server_over_http_gets_its_header_and_may_be_lost(lab, monkeypatch):

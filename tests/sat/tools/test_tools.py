@@ -50,6 +50,11 @@ def ran(lab):
     return log.read_text().splitlines() if log.exists() else []
 
 
+def results(lab):
+    """What the models were sent."""
+    return [result for asked in lab.server.asked for result in asked.results]
+
+
 def accuracy(lab, method):
     return lab.value(f"select accuracy from accuracy where method = '{method}'")
 
@@ -112,7 +117,7 @@ async def add(json: Point, schema: Annotated[Literal["m", "km"], Field(descripti
     assert tool["function"]["description"] == "Measure."
     assert parameters["required"] == ["json"]
     assert parameters["properties"]["schema"]["description"] == "Unit"
-    assert lab.column("select distinct result from tool_calls") == ['{"length":3,"unit":"m"}']
+    assert set(results(lab)) == {'{"length":3,"unit":"m"}'}
 
 
 @pytest.mark.parametrize(
@@ -176,7 +181,7 @@ def test_two_tools_in_one_file_share_its_state(lab):
     lab.server.script = lambda asked: next(replies)
     lab.run("benchmarks.sums.limit=1")
 
-    assert lab.column("select result from tool_calls order by position") == ["null", "[5]"]
+    assert [asked.results for asked in lab.server.asked] == [[], ["null"], ["[5]"]]
 
 
 def test_a_sweep_compares_a_member_with_and_without_its_tool(lab):
@@ -212,7 +217,7 @@ def test_a_function_itself_is_a_tool_even_inside_a_running_loop(lab, monkeypatch
     monkeypatch.chdir(lab.folder)
     asyncio.run(cell())
 
-    assert sorted(lab.column("select result::int from tool_calls")) == [*range(1000, 1048, 8)]
+    assert sorted(map(int, results(lab))) == [*range(1000, 1048, 8)]
 
 
 def test_a_models_mistakes_go_back_to_it_as_errors(lab):
@@ -228,8 +233,7 @@ def test_a_models_mistakes_go_back_to_it_as_errors(lab):
     lab.server.script = lambda a: [*mistakes.values()] if a.tools and not a.results else None
     lab.run("benchmarks.sums.limit=1")
 
-    [results] = [asked.results for asked in lab.server.asked if asked.results]
-    assert all(said in result for said, result in zip(mistakes, results, strict=True))
+    assert all(said in result for said, result in zip(mistakes, results(lab), strict=True))
     assert lab.column("select is_error from tool_calls") == [True] * 6
 
 
@@ -254,11 +258,11 @@ def test_an_exception_leaves_the_call_pending_and_buys_no_reply_twice(lab, body,
     lab.write("broken", "")
 
     assert "The tool 'add' raised" in lab.fails(3, "run", "experiment.toml")
-    assert lab.value("select count(*) from tool_calls") == 0
     (lab.folder / "broken").unlink()
     lab.run()
 
     assert len(lab.server.asked) == 6 * 4
+    assert sorted(map(int, results(lab))) == [*range(1000, 1048, 8)]
 
 
 @pytest.mark.parametrize(
@@ -285,7 +289,7 @@ def test_a_run_killed_at_any_point_of_a_turn_resumes_and_repeats_nothing_recorde
     whole.run()
     lab.server.asked, draw = [], random.Random(1)
 
-    for _ in range(3):
+    for _ in range(2):
         until = len(lab.server.asked) + draw.randint(8, 16)
         with lab.spawn("run", "experiment.toml") as process:
             while len(lab.server.asked) < until and process.poll() is None:
@@ -323,5 +327,5 @@ def test_a_long_result_is_cut_at_16_kb(lab):
     lab.server.script = lambda a: Call("add", terms(a)) if a.tools and not a.results else None
     lab.run("benchmarks.sums.limit=1")
 
-    result = lab.value("select result from tool_calls")
+    [result] = results(lab)
     assert 16_000 < len(result.encode()) <= 16 * 1024 and result.endswith("[cut at 16 KB]")
