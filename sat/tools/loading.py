@@ -30,7 +30,7 @@ def load_tools(experiment: Experiment, folder: Path) -> Iterator[Mapping[str, Se
             if source is None:
                 tools[name] = [python_tool(experiment.sandbox)]
             elif isinstance(source, McpServer):
-                tools[name] = servers.enter_context(_open_server(key, source, folder, timeout_s))
+                tools[name] = servers.enter_context(_open_server(key, source, experiment, folder))
             else:
                 tools[name] = [FunctionTool(name, load(key, source, folder, ran), timeout_s)]
         _check_names(tools)
@@ -38,15 +38,15 @@ def load_tools(experiment: Experiment, folder: Path) -> Iterator[Mapping[str, Se
 
 
 def _open_server(
-    key: str, server: McpServer, folder: Path, timeout_s: float
+    key: str, server: McpServer, experiment: Experiment, folder: Path
 ) -> AbstractContextManager[Sequence[Tool]]:
     try:
         from sat.tools.mcp_server import open_server
     except ImportError as error:
         raise BadInput(
-            f"{key} needs a current `mcp` package ({error}). Run: pip install -U 'sat-ledger[mcp]'"
+            f"{key} needs a current `mcp` package ({error}). Run: pip install -U mcp"
         ) from None
-    return open_server(key, server, folder, timeout_s)
+    return open_server(key, server, experiment, folder)
 
 
 def _check_names(tools: Mapping[str, Sequence[Tool]]) -> None:

@@ -25,9 +25,12 @@ from sat.core.code import describe, revision
 from sat.core.commands import command_revision
 from sat.core.pending import Faulted
 from sat.core.secrets import scrub
+from sat.experiment.spec import Experiment
 from sat.providers.exchange import ToolDefinition
+from sat.providers.model import Model
 from sat.tools.settings import McpServer
 from sat.tools.tool import ToolOutput, answer_within
+from sat.tools.variables import without_model_keys
 
 _START_S = 120  # npx and uvx may first have to download the server
 
@@ -86,30 +89,30 @@ class McpTool:
 
 @contextmanager
 def open_server(
-    key: str, server: McpServer, folder: Path, timeout_s: float
+    key: str, server: McpServer, experiment: Experiment, folder: Path
 ) -> Iterator[list[McpTool]]:
     """The server's tools. A server that this starts is stopped when the block ends."""
     which = server.model_dump_json(), folder.resolve()
     if which not in _connections:
-        _connections[which] = _open(key, server, folder)
+        _connections[which] = _open(key, server, folder, [*experiment.all_models.values()])
     connection = _connections[which]
     _users[which] += 1
     try:
-        yield [McpTool(connection, tool, timeout_s) for tool in connection.offered]
+        yield [McpTool(connection, tool, experiment.tool_timeout_s) for tool in connection.offered]
     finally:
         _users[which] -= 1
         if not _users[which]:
             _connections.pop(which).resources.close()
 
 
-def _open(key: str, server: McpServer, folder: Path) -> McpConnection:
+def _open(key: str, server: McpServer, folder: Path, models: list[Model]) -> McpConnection:
     if unset := [variable for variable in server.headers_env.values() if not os.getenv(variable)]:
         raise BadInput(f"{key}.headers_env: {unset[0]} is not set. Set it, or put it in .env.")
     with ExitStack() as stack:
         stderr = stack.enter_context(TemporaryFile("a+", encoding="utf-8", errors="replace"))
         portal = stack.enter_context(start_blocking_portal())
         try:
-            connecting = _connect(server, folder, cast(TextIO, stderr))
+            connecting = _connect(server, folder, models, cast(TextIO, stderr))
             client, offered = stack.enter_context(portal.wrap_async_context_manager(connecting))
         except Exception as error:
             stderr.seek(0)
@@ -126,19 +129,19 @@ def _open(key: str, server: McpServer, folder: Path) -> McpConnection:
 
 @asynccontextmanager
 async def _connect(
-    server: McpServer, folder: Path, stderr: TextIO
+    server: McpServer, folder: Path, models: list[Model], stderr: TextIO
 ) -> AsyncIterator[tuple[Client, list[types.Tool]]]:
     async with AsyncExitStack() as stack:
         if isinstance(server.mcp, str):
-            # Calls are limited by tool_timeout_s instead.
-            http = httpx2.AsyncClient(headers=_headers(server), timeout=None)
+            headers = {name: os.environ[each].strip() for name, each in server.headers_env.items()}
+            http = httpx2.AsyncClient(headers=headers, timeout=None)  # tool_timeout_s limits calls
             await stack.enter_async_context(http)
             transport = streamable_http_client(
                 server.mcp, http_client=http, keep_open_on_network_error=True
             )
         else:
             command, *arguments = server.mcp
-            variables = {k: v for k, v in os.environ.items() if not scrub.finds_key_in(v)}
+            variables = without_model_keys(models)
             started = StdioServerParameters(
                 command=command, args=arguments, env=variables, cwd=folder
             )
@@ -149,12 +152,6 @@ async def _connect(
             pages.append(await client.list_tools(cursor=cursor))
         # Sorted, so that requests to models do not depend on the server's order.
         yield client, sorted((tool for page in pages for tool in page.tools), key=lambda t: t.name)
-
-
-def _headers(server: McpServer) -> dict[str, str]:
-    headers = {name: os.environ[variable].strip() for name, variable in server.headers_env.items()}
-    scrub.add(value.removeprefix("Bearer ") for value in headers.values())
-    return headers
 
 
 def _as_text(block: types.ContentBlock) -> str:

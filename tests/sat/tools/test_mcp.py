@@ -35,7 +35,7 @@ def add(a: int, b: int) -> str:
 def surroundings(context: Context) -> str:
     """What the server was given."""
     headers = context.headers or {}
-    return f"{os.getenv('MY_KEY')} {os.getenv('OWN_SETTING')} {headers.get('authorization')}"
+    return f"{os.getenv('MY_KEY')} {os.getenv('OWN_API_KEY')} {headers.get('authorization')}"
 
 if sys.argv[1:]:
     server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))
@@ -56,9 +56,9 @@ def started(lab):
     return [int(pid) for pid in (lab.folder / "pids.txt").read_text().split()]
 
 
-def test_a_sweep_shares_one_server_which_gets_no_key_and_is_stopped(lab, monkeypatch):
+def test_a_sweep_shares_one_server_which_gets_only_its_own_key_and_is_stopped(lab, monkeypatch):
     monkeypatch.setenv("MY_KEY", KEY)
-    monkeypatch.setenv("OWN_SETTING", "kept")
+    monkeypatch.setenv("OWN_API_KEY", "the-servers-own-key-0123")
     connect(lab)
     lab.every_member(api_key_env="MY_KEY")
     lab.configure(sweep={"seed": [1, 2]})
@@ -68,7 +68,7 @@ def test_a_sweep_shares_one_server_which_gets_no_key_and_is_stopped(lab, monkeyp
     lab.run("benchmarks.sums.limit=1")
 
     rows = lab.sql("select distinct position, result, is_error from tool_calls order by position")
-    assert [row["result"] for row in rows[:2]] == ["3", "None kept None"]
+    assert [row["result"] for row in rows[:2]] == ["3", "None [redacted] None"]
     assert [row["is_error"] for row in rows] == [False, False, True, True]
     [pid] = started(lab)
     assert not psutil.pid_exists(pid)
@@ -118,7 +118,7 @@ def test_a_server_over_http_gets_its_header_and_may_be_lost(lab, monkeypatch):
         finally:
             server.kill()
 
-    assert lab.column("select distinct result from tool_calls") == ["None None Bearer [redacted]"]
+    assert lab.column("select distinct result from tool_calls") == ["None None [redacted]"]
     assert "Check the server" in lost and "Traceback" not in lost
 
 
@@ -160,4 +160,4 @@ def test_without_the_package_the_message_says_how_to_install_it(lab, monkeypatch
     monkeypatch.setitem(sys.modules, "mcp", None)
     monkeypatch.delitem(sys.modules, "sat.tools.mcp_server", raising=False)
 
-    assert "sat-ledger[mcp]" in lab.fails(2, "run", "experiment.toml")
+    assert "pip install -U mcp" in lab.fails(2, "run", "experiment.toml")
