@@ -154,13 +154,13 @@ def test_a_row_of_sql_leads_to_its_turn(finished_once, tab):
     expect(page.locator(".sought")).to_contain_text(first["text"].splitlines()[0])
 
 
-def test_the_sql_box_shows_values_as_the_command_does(finished_once, origin, tab):
+def test_the_sql_box_shows_values_as_the_command_does(finished_once, tab):
     query = (
         "select 7000003/1 a, 1/3 b, 1e-7 c, true d, ['x'] e, {'k': 1.5} f, 2.50 g -- " + 9000 * "x"
     )
     printed = finished_once.ok("sql", query).splitlines()[-1]
 
-    page = tab.open(f"{origin}/sql?{urlencode({'q': query})}")
+    page = tab.open(f"{tab.origin(finished_once)}/sql?{urlencode({'q': query})}")
 
     assert " ".join(page.locator(".rows td").all_inner_texts()).split() == printed.split()
 
