@@ -73,7 +73,7 @@ def series(number: int, *, hollow: bool = False, joined: bool = True) -> dict[st
         "color": colour,
         "marker": marker,
         "markersize": {"*": 7, "X": 5.5, "D": 4}.get(marker, 4.5),
-        "markerfacecolor": "white" if hollow else colour,
+        "markerfacecolor": "none" if hollow else colour,
         "linestyle": dashes if joined else "none",
     }
 

@@ -31,7 +31,7 @@ def of_variant(results: Results) -> dict[str, Axes | None]:
 def _scatter(plot: plots.Scatter) -> Axes:
     axes = canvas(plot.x.title, plot.y.title)
     axes.set_xscale("log" if plot.x.is_log else "linear")
-    for number, point in enumerate(plot.points):
+    for number, point in enumerate(sorted(plot.points, key=lambda p: p.kind == "member")):
         look = series(number, hollow=point.kind == "member", joined=False)
         axes.plot(point.x, point.y, label=wrapped(point.name), **look)
         if point.interval:

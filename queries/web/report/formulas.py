@@ -67,7 +67,7 @@ def _mathml(tex: str, block: bool) -> str:
         return ""
     if REFUSED.search(tex) or DOUBLED.search(tex):
         return ""
-    tex = re.sub(r"(?<!\\)%", r"\\%", tex)  # to TeX a comment, and to a model a percentage
+    tex = re.sub(r"(?<!\\)%", r"\\%", tex)  # a model means a percentage, not a comment
     if r"\tag" not in tex:
         tex = NUMBERED.sub(r"\1*}", tex)  # or every equation would be called (1)
     if re.search(r"\\\\|\\newline", re.sub(r"(?s)\\begin\{.*\\end\{|\\substack.*", "", tex)):

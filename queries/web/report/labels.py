@@ -3,7 +3,7 @@
 from itertools import groupby
 from operator import itemgetter
 
-from queries.analysis.labels import counts, gaps, shown_share
+from queries.analysis.labels import counts, gaps, labelled, shown_share
 from queries.store.reader import Reader, Record
 
 
@@ -13,7 +13,7 @@ def outcome(labelling: str, label: str) -> str:
 
 
 def label_section(reader: Reader) -> Record | None:
-    rows = reader.rows("select * from labels order by labelling, method, strategy")
+    rows = labelled(reader)
     labellings = [_tables(list(each)) for _, each in groupby(rows, itemgetter("labelling"))]
     return {"labellings": labellings, "outcome": outcome, "share": shown_share} if rows else None
 

@@ -90,6 +90,6 @@ class Learning:
 
 
 def _shared_start(ids: list[str]) -> str:
-    """It never ends in the middle of a number."""
+    """The prefix that all share, less any digits at its end, so that no number is cut."""
     shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*ids, strict=False))
     return "".join(letters[0] for letters in shared).rstrip(digits)

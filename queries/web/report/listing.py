@@ -130,7 +130,7 @@ def benchmark_order(reader: Reader) -> list[str]:
 
 
 def voice(method: str, best_member: str | None) -> tuple[str, str | None]:
-    """Whose replies stand behind a row of the results: a method's, and perhaps one member's."""
+    """Which replies a row of the results rests on: the method, and any single member."""
     kind, _, name = method.partition(":")
     if kind in ("member", "best_member", "oracle", "oracle_all"):
         return "opening", best_member if kind == "best_member" else name or None

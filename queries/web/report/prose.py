@@ -38,7 +38,7 @@ def prose(text: str | None) -> str | None:
 
 @lru_cache(maxsize=1024)  # a team gives the same few answers over and over
 def phrase(text: str | None) -> str | None:
-    """A final answer: never Markdown, and having lost its delimiters, TeX if it looks like TeX."""
+    """A final answer. It is never Markdown. If it looks like TeX, it needs no dollar signs."""
     if text is None:
         return None
     text = _visible(text)

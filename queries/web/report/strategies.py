@@ -34,7 +34,7 @@ class StrategyPages:
         self._sources = {row["seq"]: row for row in reader.rows(SOURCES)}
         training = reader.rows("select benchmark, problem from problems where split = 'train'")
         self._training = {row["problem"]: row for row in training}
-        # An id can be any number or word, so it is known by what stands before it.
+        # An id can be any number or word, so it is linked only after the word "problem".
         ids = "|".join(map(re.escape, sorted(self._training, key=len, reverse=True))) or "(?!)"
         self._ids = re.compile(f"({ids})")
         self._mention = re.compile(
