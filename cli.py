@@ -789,7 +789,7 @@ def main() -> None:
         to_stderr(f"Error: {error}")
         sys.exit(error.exit_code)
     except RuntimeError as error:
-        if not isinstance(error.__cause__, KeyboardInterrupt):  # as DuckDB reports Ctrl-C
+        if str(error) != "Query interrupted":  # which is how DuckDB reports Ctrl-C
             raise
         sys.exit(INTERRUPTED)
     except (OSError, UnicodeError) as error:
