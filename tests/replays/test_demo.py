@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from replays.demo import BUNDLE
+from replays.demo import BUNDLE, import_demo
 
 DIGEST = "4e42c4d931903d03bd506f577c73271d"
 
@@ -52,3 +52,14 @@ def test_the_demos_experiment_file_is_the_recorded_one_and_its_plan_is_close(lab
     assert DIGEST in lab.ok("run", experiment)
     assert calls <= planned["calls_at_most"]
     assert planned["calls"] == pytest.approx(calls, rel=0.25)
+
+
+def test_the_tools_demo_replays_beside_the_first_and_its_commands_work_as_printed(lab):
+    import_demo(lab.ledger)
+
+    printed = lab.ok("demo", "tools")
+
+    assert "replayed exactly" in printed and "demo.db" not in printed
+    assert "granite-python alone" in printed and "granite alone" in printed
+    commands = re.findall(r"^  sat (.*)", printed, re.MULTILINE)
+    assert any("print(" in output for output in [lab.ok(*shlex.split(c)) for c in commands])
