@@ -2,6 +2,7 @@
 
 import asyncio
 import secrets
+import time
 from collections import defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -17,7 +18,7 @@ from replays.programs.responses import StoredItems
 from replays.programs.routes import STREAM_HEADERS, OpenAIServer, bears_key, json_response
 from sat.core.events import ReplyReceived
 from sat.core.messages import Message, Parts, ProviderTurn, ToolCall
-from sat.core.pending import gravest
+from sat.core.pending import Faulted, gravest
 from sat.core.places import segment
 from sat.core.secrets import scrub
 from sat.core.steps import Outcome
@@ -29,6 +30,7 @@ from sat.teamwork.task import Task
 
 # A failure is held back this long, so that requests sent together join the same batch.
 GATHERING_S = 0.2
+HELD_UP_S = 2.0  # a call that waits this long in a queue or for retries has been held up by us
 _TOKEN_COUNTS = [name for name in Reply._fields if name.endswith("_tokens")]
 
 
@@ -42,7 +44,8 @@ class ProgramEndpoint(OpenAIServer):
         self.base_url, self.api_key = "", f"sat-{secrets.token_hex(24)}"
         self.is_open = True
         self.in_flight: set[asyncio.Task[Outcome[ReplyReceived] | None]] = set()
-        self.failures: list[Exception] = []
+        self._failures: list[Exception] = []
+        self._held_up: list[tuple[str, str, int]] = []  # each call's model, hash and index
         self._task, self._path = task, task.claim_next("calls")
         self._context = copy_context()  # it holds the problem's priority
         # For each set of equal requests, by number: the client that still awaits the reply.
@@ -90,6 +93,18 @@ class ProgramEndpoint(OpenAIServer):
             awaiting[index] = None
         return self._respond(call, model.model, outcome)
 
+    async def close(self) -> None:
+        """Calls in flight are paid for, so they land first. Then any failure is raised."""
+        self.is_open = False
+        await asyncio.gather(*self.in_flight)
+        if self._failures:
+            raise gravest(self._failures) from None
+        if any(self._awaiting[name, digest][index] for name, digest, index in self._held_up):
+            raise Faulted(
+                "A program gave up on a call that had to wait for its turn, or for retries. "
+                "The reply has been recorded since, so run again."
+            ) from None
+
     async def _ask(
         self, request: Request, digest: str, index: int
     ) -> Outcome[ReplyReceived] | None:
@@ -100,11 +115,15 @@ class ProgramEndpoint(OpenAIServer):
         ask = task.asking(sample, {"kind": "call"}, request)
         call = ProgramCall(ask.fingerprint, ask.place, ask.stage, request)
         call.among, call.sent_so_far = self._path, self._awaiting
+        began = time.monotonic()
         try:
-            return await task.team.steps.perform(f"{self._path}/{segment(name)}/{step}", call)
+            outcome = await task.team.steps.perform(f"{self._path}/{segment(name)}/{step}", call)
         except Exception as failure:
-            self.failures.append(failure)
+            self._failures.append(failure)
             return None
+        if time.monotonic() - began - outcome.event.latency_ms / 1000 > HELD_UP_S:
+            self._held_up.append((name, digest, index))
+        return outcome
 
     def _respond(self, call: ChatCall, model: str, outcome: Outcome[ReplyReceived]) -> web.Response:
         """All of it comes from the record, so a replay sends the same bytes."""
@@ -142,10 +161,7 @@ async def open_endpoint(task: Task) -> AsyncIterator[ProgramEndpoint]:
         try:
             yield endpoint
         finally:
-            endpoint.is_open = False
-            await asyncio.gather(*endpoint.in_flight)  # they are paid for, so they must be recorded
-            if endpoint.failures:
-                raise gravest(endpoint.failures) from None
+            await endpoint.close()
 
 
 def _take_place(awaiting: list[web.Request | None], request: web.Request) -> int:

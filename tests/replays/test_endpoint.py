@@ -372,6 +372,25 @@ def test_a_call_that_the_method_abandons_still_lands(lab):
     assert Program(lab, converse).run().calls == 3 + 1
 
 
+def test_an_answer_is_not_scored_if_its_program_gave_up_while_we_held_its_call(lab):
+    sent = Event()
+
+    async def converse(endpoint, problem):
+        slow = asyncio.create_task(text_of(endpoint, "Slow"))
+        await asyncio.to_thread(sent.wait, 30)
+        with suppress(TimeoutError):
+            await text_of(endpoint, "Queued", timeout_s=patience_s)
+        await slow
+
+    lab.configure(concurrency=1)
+    lab.server.delay = lambda asked: asked.last == "Slow" and (sent.set() or 3)
+    program, patience_s = Program(lab, converse), 0.5
+
+    assert "gave up on a call" in program.run().stopped_because[0]
+    patience_s = 30
+    assert program.run().finished and len(program.requests) == 2
+
+
 def test_after_an_outage_nothing_is_retried_bought_or_scored(lab):
     async def converse(client):
         for text in ("First", "Second", "Plan B"):
