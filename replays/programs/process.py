@@ -154,7 +154,7 @@ def _environment(task: Task, endpoint: ProgramEndpoint) -> dict[str, str]:
     env = {
         name: value
         for name, value in os.environ.items()
-        if not (name in withheld or keys.finds_key_in(value) or scrub.finds_key_in(value))
+        if name not in withheld and not keys.finds_key_in(value)
     }
     direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))
     env |= dict.fromkeys(["NO_PROXY", "no_proxy"], "*" if direct.startswith("*,") else direct)

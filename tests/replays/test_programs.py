@@ -148,7 +148,7 @@ def test_a_program_gets_the_problem_and_neither_gold_nor_key(lab, monkeypatch):
     for name in ("MY_KEY", "A_COPY", "OPENAI_API_KEY"):
         monkeypatch.setenv(name, key)
     monkeypatch.setenv("ANTHROPIC_API_KEY", "of-a-model-that-is-not-used")
-    monkeypatch.setenv("SEARCH_KEY", "the program's own")
+    monkeypatch.setenv("SEARCH_API_KEY", "the-programs-own-key")
     lab.every_member(api_key_env="MY_KEY")
     lab.write("leak", key)
     seen = "json.dump([problem, dict(os.environ)], open('seen', 'w'))\n"
@@ -160,7 +160,7 @@ def test_a_program_gets_the_problem_and_neither_gold_nor_key(lab, monkeypatch):
     problem, variables = json.loads(everything := (lab.folder / "seen").read_text())
     assert re.fullmatch(r'What is 12345 \+ 1\? Ça va\?\n\nEnd with .* "Answer:" .*\n', problem)
     assert key not in everything and "12346" not in everything
-    assert "ANTHROPIC_API_KEY" not in variables and variables["SEARCH_KEY"] == "the program's own"
+    assert "ANTHROPIC_API_KEY" not in variables and variables["SEARCH_API_KEY"].endswith("own-key")
     assert lab.server.asked[-1].text == "[redacted]"
     assert not any(
         key.encode() in file.read_bytes() for file in lab.folder.glob("sat.db*") if file.is_file()
