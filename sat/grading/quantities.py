@@ -105,7 +105,7 @@ def split_unit(text: str) -> tuple[str, Any]:
 
 def unit_of(text: str, value: str) -> str:
     """The words for the unit that the text gives this value, if Pint knows it."""
-    text, amount = _plain(text), number(value)
+    text, amount = _plain(with_digits(text.strip())), number(value)
     if amount is None:
         return _known_unit(found[2]) if (found := _ENDS_IN_UNIT.fullmatch(text)) else ""
     units = [

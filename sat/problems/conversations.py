@@ -13,7 +13,8 @@ from sat.problems.pictures import read_pictures
 
 _ROLES: dict[str, Role] = {"system": "system", "user": "user", "assistant": "assistant"}
 _ROLES |= {"developer": "system", "human": "user", "model": "assistant"}
-_SPELLED_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content)["']""", re.I)  # in a CSV cell
+# A list of messages that is written into one cell of a CSV file.
+_SPELLED_MESSAGES = re.compile(r"""\s*\[\s*\{\s*["'](?:role|content)["']""", re.I)
 
 
 class Utterance(NamedTuple):

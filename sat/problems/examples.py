@@ -1,7 +1,9 @@
 """A benchmark's worked examples, as the messages of a user and an assistant."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from ledger.errors import BadInput
 from ledger.texts import Text
@@ -28,7 +30,7 @@ class ExampleTable(Benchmark):
 def read_examples(benchmark: Benchmark, path: Path) -> Iterator[tuple[Problem, list[Message]]]:
     """The file is read with the benchmark's settings, and those of its columns that it has."""
     is_alike = path.suffix == Path(benchmark.path or "").suffix
-    settings = {"sheet": None, "header": benchmark.header or not is_alike}
+    settings: dict[str, Any] = {"sheet": None, "header": benchmark.header or not is_alike}
     table = ExampleTable.model_construct(**dict(benchmark) | settings)
 
     def roles_of(shape: Shape) -> ColumnRoles:
@@ -67,12 +69,12 @@ def _reply(problem: Problem, roles: ColumnRoles, cells: Cells, *, is_open: bool)
     working = working or (as_text(cells[column]) if column and column != roles.answer else "")
     if not (answer := problem.gold or working):
         raise BadRow("the example has no answer. Add an `answer`, and perhaps a `solution`.")
-    if is_open:
+    if is_open or working.rpartition("\n")[2].startswith("Answer:"):
         return working or answer
-    if "####" in answer:  # GSM8K
-        working, _, answer = map(str.strip, answer.rpartition("####"))
+    if gsm8k := re.fullmatch(r"(?s:(.*?))\s*#### (.+)", answer):
+        working, answer = gsm8k.groups()
     elif boxed := last_box(answer):
         working, answer = answer, boxed
-    if working.rpartition("\n")[2].startswith("Answer:") or (working == answer and " " in answer):
+    elif not problem.gold and " " in working:  # Nothing shows which of its words are the answer.
         return working
-    return f"{working if working != answer else ''}\nAnswer: {answer}".strip()
+    return f"{working}\nAnswer: {answer}" if working not in ("", answer) else f"Answer: {answer}"

@@ -1,8 +1,9 @@
 """The ledger's size and each command's peak memory, with many large pictures in a Parquet file.
 
-    python -m tests.benchmarks.pictures [PICTURES]
+    python -m tests.benchmarks.pictures [PICTURES [CONCURRENCY]]
 
 Each picture is 1 MB of noise. Two members debate, so that six calls show it.
+Memory grows with the concurrency, which is here the experiments' default.
 """
 
 import io
@@ -36,7 +37,7 @@ def row(number):
     )
 
 
-def main(pictures=500):
+def main(pictures=500, concurrency=16):
     with TemporaryDirectory() as name, server("--chars", 200) as url:
         folder = Path(name)
         # A child's peak memory starts from its parent's, so a process of its own writes the file.
@@ -45,7 +46,7 @@ def main(pictures=500):
         team = [{"name": n, "model": f"m-{n}", "base_url": f"{url}/v1"} for n in "ab"]
         benchmarks = [{"name": "charts", "path": "charts.parquet"}]
         settings = {"team": team, "benchmarks": benchmarks, "evaluate": {"methods": ["debate"]}}
-        write_experiment(folder, url, 0, **settings)
+        write_experiment(folder, url, 0, concurrency=concurrency, **settings)
         for arguments in COMMANDS:
             usage = measure(folder, *arguments)
             print(f"{arguments[0]:8}{usage.peak_mib:5.0f} MiB{usage.cpu_s:7.1f} s CPU", flush=True)

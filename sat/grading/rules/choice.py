@@ -65,6 +65,7 @@ def _read_several(statement: Statement, options: Sequence[str]) -> str | None:
     for letter, option in zip(LETTERS, map(tidy, options), strict=False):
         claim = re.sub(rf"\(?\b{letter}[).:]? \(?{re.escape(option)}\)?(?!\w)", letter, claim)
     claim = re.sub(r"""['"]|(?i:options?|choices?) | (?:are|is) .*""", "", first_sentence(claim))
+    claim = claim.replace(" & ", " and ")
     letters = set(letters_of(re.sub(r"\b[a-j]\b|^[a-j]{2}$", lambda m: m[0].upper(), claim)))
     fits = not options or letters <= set(LETTERS[: len(options)])
     return "".join(sorted(letters)) if len(letters) > 1 and fits else None

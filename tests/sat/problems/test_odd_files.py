@@ -47,7 +47,7 @@ def check(problem, right, wrong):
         (
             "one_multi_letter_gold",
             {},
-            "AD | DA | d, a | A and D | (A) 2, (D) 7 | **A, D**. | options A and D | ['A', 'D']",
+            "AD | DA | d, a | A and D | A & D | (A) 2, (D) 7 | **A, D**. | options A and D | ['A', 'D']",
             "A | D | ABD | A or D | B, D",
         ),
         ("option_cell_with_b_bracket", {}, "D | $7(50 b)$", "B"),
@@ -101,7 +101,7 @@ def test_a_gold_that_is_an_object_is_compared_whole_once_named(load):
         (
             "5 km",
             "5 | 5 km | 5 kilometres | 5000 m | 5 km in all | 5km",
-            "5 m | 5m | 5 km/h | 6 km",
+            "5 m | 5m | five m | 5 km/h | 6 km",
         ),
         (r"5\sqrt{2} \text{ cm}", r"5\sqrt{2} | 5\sqrt{2} cm", r"5\sqrt{2} m"),
         ("12", "12 | 12 hours | 12 apples | x = 12", "13 hours"),
