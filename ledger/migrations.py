@@ -1,13 +1,21 @@
 """The ledger's tables, as numbered migrations that sqlite-utils applies and records."""
 
+import sqlite3
 from pathlib import Path
 
 from sqlite_utils import Database, Migrations
 
 from ledger.notes import first_notes
-from ledger.schema import APPLICATION_ID
+from ledger.schema import APPLICATION_ID, PAGE_BYTES
 
 migrations = Migrations("ledger")
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Apply each missing migration once. The caller keeps other processes out."""
+    db.execute(f"pragma page_size = {PAGE_BYTES}")
+    db.execute("pragma journal_mode = wal")
+    migrations.apply(Database(db, execute_plugins=False))
 
 
 @migrations()

@@ -1,4 +1,4 @@
-"""The check that a file really is a ledger, and bringing it up to today's format."""
+"""The check that a file really is a ledger, of a format that this release can read."""
 
 import sqlite3
 from pathlib import Path
@@ -27,14 +27,3 @@ def stored_format(db: sqlite3.Connection, file: Path) -> int:
             "Upgrade sat-ledger."
         )
     return int(version)
-
-
-def migrate(db: sqlite3.Connection) -> None:
-    """Apply each missing migration once. The caller keeps other processes out."""
-    from sqlite_utils import Database  # slow to import, and rarely needed
-
-    from ledger.migrations import migrations
-
-    db.execute(f"pragma page_size = {PAGE_BYTES}")
-    db.execute("pragma journal_mode = wal")
-    migrations.apply(Database(db, execute_plugins=False))

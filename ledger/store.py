@@ -164,8 +164,10 @@ def writing(file: FilePath | None = None, *, private: bool = False) -> Iterator[
         )
     with _explained(file), closing(Writer(file.resolve(), WAIT_FOR_WRITERS_S)) as db:
         if schema.stored_format(db, file) < schema.FORMAT:
+            from ledger.migrations import migrate  # slow to import, and rarely needed
+
             with locks.migrating(file):
-                schema.migrate(db)
+                migrate(db)
         db.execute("pragma synchronous = full")
         db.execute(f"pragma cache_size = -{CACHE_KIB}")
         try:

@@ -123,7 +123,7 @@ class ReplayOutcome:
         )
 
     def __str__(self) -> str:
-        extent = "" if self.finished else " as far as it goes (it is unfinished)"
+        extent = "" if self.finished else " as far as it goes (it has stopped short)"
         replayed = (
             f"{_subject(self.name, self.cells)} replayed exactly{extent}: "
             f"{counted(self.calls, 'call')}, "

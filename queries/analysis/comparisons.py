@@ -105,7 +105,7 @@ class Comparisons:
     def _paired(self, first: Side, second: Side) -> Paired:
         """Each side on the problems that both completed."""
         ours, theirs = (
-            self.scores.pooled(side.variant.runs, self.scores.complete(side.method))
+            self.scores.pooled(side.variant.runs, self.scores.read(side.method, complete=True))
             for side in (first, second)
         )
         if first.variant.runs[0] == second.variant.runs[0]:

@@ -8,7 +8,7 @@ import json
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -64,29 +64,28 @@ class Scores:
     def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.setups = {row["run"]: row for row in reader.rows("select * from setup")}
-        self._complete: dict[str, dict[str, Scored]] = {}
+        self._by_method = cache(self._read_all)
 
     def read(self, method: str, *, complete: bool = False) -> dict[str, Scored]:
         """By run. With `complete`, it has only the problems that have all their repeats."""
         view = "equal_votes" if method.startswith(EQUAL_VOTE) else "scores"
-        by_run: dict[str, Scored] = defaultdict(dict)
+        return self._by_method(view, complete)[method.removeprefix(EQUAL_VOTE)]
+
+    def _read_all(self, view: str, complete: bool) -> dict[str, dict[str, Scored]]:
+        found: dict[str, dict[str, Scored]] = defaultdict(lambda: defaultdict(dict))
         for row in self.reader.rows(
-            f"""select run, benchmark, list(problem) as problems, list(score) as scores
+            f"""select run, benchmark, method, method = 'member:' || best_member as is_best,
+                       list(problem) as problems, list(score) as scores
                 from {view} left join oracle using (run, benchmark) join setup using (run)
-                where method = if($method = 'best_member', 'member:' || best_member, $method)
-                  and score is not null and ({view}.repeats = setup.repeats or not $complete)
-                group by run, benchmark""",
-            method=method.removeprefix(EQUAL_VOTE),
+                where score is not null and ({view}.repeats = setup.repeats or not $complete)
+                group by run, benchmark, method, is_best""",
             complete=complete,
         ):
             keys = ((row["benchmark"], problem) for problem in row["problems"])
-            by_run[row["run"]].update(zip(keys, row["scores"], strict=True))
-        return by_run
-
-    def complete(self, method: str) -> dict[str, Scored]:
-        if method not in self._complete:
-            self._complete[method] = self.read(method, complete=True)
-        return self._complete[method]
+            scored = dict(zip(keys, row["scores"], strict=True))
+            for method in row["method"], *(["best_member"] if row["is_best"] else []):
+                found[method][row["run"]] |= scored
+        return found
 
     def pooled(self, runs: Sequence[str], by_run: Mapping[str, Scored]) -> Sample:
         first = runs[0]

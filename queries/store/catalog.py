@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from queries.store.staging import Selection
+from queries.store.staging import WantedEvents
 
 FOLDER = Path(__file__).parents[1] / "views"
 # Events of these kinds make up nearly all of a run. Each kind is copied from the ledger by itself,
@@ -59,14 +59,14 @@ class View:
 
 
 @cache
-def copied_events() -> dict[str, Selection]:
+def copied_events() -> dict[str, WantedEvents]:
     """The views that are copied straight from the ledger, and the events that each one needs."""
     rare = [name for name, view in views().items() if view.of_one_event and name not in FREQUENT]
     return {
-        **{name: Selection((event_type(name),)) for name in FREQUENT},
-        "log": Selection(tuple(map(event_type, rare))),
-        "quotations": Selection(("RequestSent",), quotations=True),
-        "events": Selection(),
+        **{name: WantedEvents((event_type(name),)) for name in FREQUENT},
+        "log": WantedEvents(tuple(map(event_type, rare))),
+        "quotations": WantedEvents(("RequestSent",), quotations=True),
+        "events": WantedEvents(),
     }
 
 

@@ -18,7 +18,7 @@ SEPARATOR = "\x1f"
 LINE = SEPARATOR.join(["%d", "%s", "%s", "%s", "%s"])
 
 
-class Selection(NamedTuple):
+class WantedEvents(NamedTuple):
     """The events of some types, in today's shapes. With no types, all events as they are stored."""
 
     types: tuple[str, ...] = ()
@@ -30,7 +30,9 @@ def literal(text: object) -> str:
 
 
 @contextmanager
-def staged(run: Run, wanted: Selection, start: int, end: int, folder: Path | None) -> Iterator[str]:
+def staged(
+    run: Run, wanted: WantedEvents, start: int, end: int, folder: Path | None
+) -> Iterator[str]:
     """Write the wanted events from `start` to `end` to a file, and yield a query that reads it."""
     with TemporaryDirectory(dir=folder) as temporary:
         file, longest = Path(temporary, "events"), SHORTEST_BUFFER_BYTES
@@ -53,7 +55,7 @@ def staged(run: Run, wanted: Selection, start: int, end: int, folder: Path | Non
             )"""
 
 
-def _lines(run: Run, wanted: Selection, start: int, end: int) -> bytes:
+def _lines(run: Run, wanted: WantedEvents, start: int, end: int) -> bytes:
     # Old events come before any new one, so the first has the oldest version.
     first, (types, quotations) = run.at(start), wanted
     if types and first and not is_current(first.version, types, quotations=quotations):
@@ -69,7 +71,7 @@ def _lines(run: Run, wanted: Selection, start: int, end: int) -> bytes:
     return lines or b""
 
 
-def _upcast_lines(run: Run, wanted: Selection, start: int, end: int) -> Iterator[str]:
+def _upcast_lines(run: Run, wanted: WantedEvents, start: int, end: int) -> Iterator[str]:
     stored = run.rows(*stored_as(wanted.types), start=start, end=end)
     for row in upcast(run, stored, quotations=wanted.quotations):
         if row.type in wanted.types:

@@ -52,7 +52,7 @@ class Engine:
         for source in self._sources:
             if outcome := await source.make(path, effect):
                 return outcome
-        raise Pending("The run is unfinished.")
+        raise Pending("The run stopped before this step.")
 
     def note(self, path: str, event: Event) -> None:
         for source in self._sources:

@@ -36,7 +36,7 @@ def why_not_borrowed(setup: Setup, book: Ledger, parent: Run | None, *, moved: b
         lines.append("That run is hidden, so it lends only to a fork that names it.")
     elif not differences:
         lines.append(
-            "No setting differs. That run may be unfinished, or your code may have to run again."
+            "No setting differs. That run may have stopped, or your code may have to run again."
             + ("" if parent else " An imported run lends only to a fork that names it.")
         )
     return "\n".join(lines)

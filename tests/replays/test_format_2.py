@@ -13,7 +13,6 @@ import queries
 STORED = Path(__file__).parents[1] / "recordings" / "format2"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 BUNDLES = sorted(file.stem for file in STORED.glob("*.sat"))
-NOT_NEW = {"stopping": "k > 0"}  # the rows that the view had then
 OWN = "--method=searching=own.py"
 
 
@@ -33,7 +32,7 @@ def test_every_view_gives_the_rows_that_it_gave(old):
 
     for view, columns in EXPECTED["columns"].items():
         lines = {run: [] for run in EXPECTED["rows"]}
-        rows = db.table(view).filter(NOT_NEW.get(view, "true"))
+        rows = db.table(view)
         for row in rows.select(*(f'"{name}"' for name in columns)).fetchall():
             rounded = [round(value, 9) if type(value) is float else value for value in row]
             lines[row[0]].append(json.dumps(rounded, default=str))

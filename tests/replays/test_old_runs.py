@@ -11,7 +11,6 @@ import pytest
 import zstandard
 
 import queries
-from tests.replays.test_format_2 import NOT_NEW
 from tests.sat.test_own_methods import EXAMPLE
 
 ROOT = Path(__file__).parents[2]
