@@ -70,6 +70,11 @@ app = typer.Typer(
 )
 
 
+class Demo(StrEnum):
+    team = "team"
+    tools = "tools"
+
+
 class Preset(StrEnum):
     local = "local"
     math = "math"
@@ -127,7 +132,14 @@ def options(
 
 
 @app.command()
-def demo(ledger: LedgerFile = None, format: Formatted = Format.table) -> None:
+def demo(
+    which: Annotated[
+        Demo,
+        Argument(metavar="[team|tools]", help="A team that learns, or models that run Python."),
+    ] = Demo.team,
+    ledger: LedgerFile = None,
+    format: Formatted = Format.table,
+) -> None:
     """Import a real recorded experiment, replay it offline, and show its results."""
     import replays
     from queries.analysis.result_tables import result_tables
@@ -135,8 +147,8 @@ def demo(ledger: LedgerFile = None, format: Formatted = Format.table) -> None:
     from queries.store.reader import read
     from replays.demo import ABOUT, import_demo
 
-    file, name = import_demo(ledger)
-    _say(f"{ABOUT}\n{replays.replay(name, ledger=file)}\n", format)
+    file, name = import_demo(ledger, which)
+    _say(f"{ABOUT[which]}\n{replays.replay(name, ledger=file)}\n", format)
     with read(file, name) as reader:
         show(format, *result_tables(reader, format))
         _say("\n  ".join(["\nTry these next:", *tour(reader, file)]), format)
