@@ -48,12 +48,7 @@ def test_every_view_gives_the_rows_that_it_gave(tmp_path):
 
     for view, columns in EXPECTED["columns"].items():
         lines = {run: [] for run in EXPECTED["rows"]}
-        for row in (
-            db.table(view)
-            .filter(NOT_NEW.get(view, "true"))
-            .select(*(f'"{name}"' for name in columns))
-            .fetchall()
-        ):
+        for row in db.table(view).select(*(f'"{name}"' for name in columns)).fetchall():
             rounded = [round(value, 9) if type(value) is float else value for value in row]
             lines[row[0]].append(json.dumps(rounded, default=str))
         for run, rows in lines.items():
