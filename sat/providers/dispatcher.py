@@ -23,7 +23,9 @@ from sat.providers.traffic.endpoint import Endpoint
 from sat.providers.traffic.retry_policy import RetryPolicy
 from sat.providers.traffic.slots import STAGGER_S, Lane, Slots
 from sat.providers.wire.client import Client
+from sat.providers.wire.requests import Encoded
 
+_LARGE_BODY_BYTES = 100_000
 _NOTICE_INTERVAL_S = 60.0
 _RETRY_POLICY = RetryPolicy()
 
@@ -46,6 +48,12 @@ class _Route:
     base_url: str
     key_variable: str | None
     flex: bool
+
+    def prepare(self, request: Request) -> tuple[Encoded | None, float | None]:
+        """The body and the worst case. Hundreds of calls may wait, so a large body is not kept."""
+        encoded = self.client.encode(request)
+        worst_usd = reservation_usd(self.price, encoded.most_input_tokens, request.max_tokens)
+        return encoded if len(encoded.body) < _LARGE_BODY_BYTES else None, worst_usd
 
 
 class Dispatcher:
@@ -174,15 +182,14 @@ class Dispatcher:
     async def _attempt(
         self, route: _Route, request: Request, log: AttemptLog, priority: int
     ) -> Reply:
-        encoded = route.client.encode(request)
-        worst_usd = reservation_usd(route.price, encoded.most_input_tokens, request.max_tokens)
+        encoded, worst_usd = route.prepare(request)
         reserved_usd, spent_usd = worst_usd or 0.0, 0.0
         await self._slots.acquire(route.lane, priority, reserved_usd)
         try:
             await log.sent(worst_usd)
             spent_usd, sent_at = reserved_usd, time.monotonic()
             try:
-                reply = await route.client.send(encoded)
+                reply = await route.client.send(encoded or route.client.encode(request))
             except Fault as fault:
                 spent_usd = reserved_usd if fault.billable else 0.0
                 self._react(route, fault, sent_at)

@@ -10,7 +10,7 @@ import pytest
 from aiohttp import web
 
 from replays import batches as batching
-from replays.reuse import library
+from replays.reuse import index
 from sat.providers.batch import SERVICES
 from tests.hosted import Hosted, as_chat, reply_body, spooled, unspooled
 from tests.lab import sums
@@ -145,7 +145,7 @@ def test_a_borrower_buys_only_what_no_batch_holds(lab, hosted):
 
 
 def test_a_borrower_takes_what_another_run_collects_meanwhile(lab, hosted, monkeypatch):
-    monkeypatch.setattr(library, "LOOK_AGAIN_S", 0)
+    monkeypatch.setattr(index, "LOOK_AGAIN_S", 0)
     alone(lab, hosted, "openai")
     fewer = "--set=benchmarks.sums.limit=4"
     lab.fails(3, *RUN, "--no-wait", fewer)
