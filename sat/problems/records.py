@@ -10,8 +10,8 @@ from pathlib import Path
 
 from sat.core.messages import Image
 from sat.grading.kinds import letters_of
-from sat.problems.cells import MAX_PROBLEM_BYTES as MAX_PROBLEM_BYTES
 from sat.problems.cells import (
+    MAX_PROBLEM_BYTES,
     BadRow,
     Cells,
     Shape,

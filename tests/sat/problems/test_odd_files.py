@@ -47,7 +47,8 @@ def check(problem, right, wrong):
         (
             "one_multi_letter_gold",
             {},
-            "AD | DA | d, a | A and D | A & D | (A) 2, (D) 7 | **A, D**. | options A and D | ['A', 'D']",
+            "AD | DA | d, a | A and D | A & D | (A) 2, (D) 7 | **A, D**. | options A and D"
+            " | ['A', 'D']",
             "A | D | ABD | A or D | B, D",
         ),
         ("option_cell_with_b_bracket", {}, "D | $7(50 b)$", "B"),
