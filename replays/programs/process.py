@@ -16,12 +16,11 @@ from tempfile import TemporaryDirectory
 from replays.programs.endpoint import ProgramEndpoint, open_endpoint
 from sat.core.messages import Image
 from sat.core.pending import Faulted, Pending
-from sat.core.secrets import Scrubber, scrub
+from sat.core.secrets import scrub
 from sat.core.steps import Step
 from sat.experiment.spec import Command
-from sat.providers.catalog import PROVIDERS
-from sat.providers.preflight import secret_headers, secrets_of
 from sat.teamwork.task import Task
+from sat.tools.variables import without_model_keys
 
 MAX_OUTPUT_BYTES = 8 * 2**20
 STDERR_CHARS = 1000
@@ -146,16 +145,8 @@ def _image_files(images: Sequence[Image]) -> Iterator[str]:
 
 
 def _environment(task: Task, endpoint: ProgramEndpoint) -> dict[str, str]:
-    """This process's own, without any model's key. With one, a program could spend past the cap."""
-    models = list(task.team.experiment.all_models.values())
-    keys = Scrubber(secrets_of(models))
-    withheld = {variable for model in models for variable in secret_headers(model).values()}
-    withheld |= {provider.key_variable or "" for provider in PROVIDERS.values()} | {"SAT_SERVE_KEY"}
-    env = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in withheld and not keys.finds_key_in(value)
-    }
+    """With a model's key, a program could spend past the cap."""
+    env = without_model_keys(list(task.team.experiment.all_models.values()))
     direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))
     env |= dict.fromkeys(["NO_PROXY", "no_proxy"], "*" if direct.startswith("*,") else direct)
     env |= dict.fromkeys(["OPENAI_BASE_URL", "OPENAI_API_BASE"], endpoint.base_url)

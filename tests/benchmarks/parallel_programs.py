@@ -15,20 +15,31 @@ from tempfile import TemporaryDirectory
 from tests.benchmarks.harness import measure, write_experiment
 from tests.scripted import Server, never_the_same
 
-PROGRAM = """
-import json, os, random, sys, time
-from concurrent.futures import ThreadPoolExecutor
-from urllib.request import Request, urlopen
+PROGRAM = r"""
+import json, os, socket, threading, time  # few imports, since it starts over a thousand times
 
 def ask(text):
-    time.sleep(random.random() / 100)
-    body = json.dumps({"model": "a", "messages": [{"role": "user", "content": text}]}).encode()
-    headers = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
-    with urlopen(Request(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body, headers)) as r:
-        return json.load(r)["choices"][0]["message"]["content"]
+    time.sleep(os.urandom(1)[0] / 25_000)
+    body = json.dumps({"model": "a", "messages": [{"role": "user", "content": text}]})
+    host, port = os.environ["OPENAI_BASE_URL"].split("/")[2].split(":")
+    with socket.create_connection((host, port)) as server:
+        server.sendall(
+            f"POST /v1/chat/completions HTTP/1.0\r\ncontent-length: {len(body)}\r\n"
+            f"authorization: Bearer {os.environ['OPENAI_API_KEY']}\r\n\r\n{body}".encode()
+        )
+        reply = json.loads(server.makefile("rb").read().partition(b"\r\n\r\n")[2])
+    return reply["choices"][0]["message"]["content"]
 
-with ThreadPoolExecutor(4) as pool:
-    print(*pool.map(lambda n: ask(ask(f"Branch {n}")), range(4)), ask("Again"), ask("Again"))
+def branch(number):
+    replies[number] = ask(ask(f"Branch {number}"))
+
+replies = [None] * 4
+threads = [threading.Thread(target=branch, args=[number]) for number in range(4)]
+for thread in threads:
+    thread.start()
+for thread in threads:
+    thread.join()
+print(*replies, ask("Again"), ask("Again"))
 """
 
 
@@ -47,8 +58,9 @@ def main():
         measure(folder, "run", "experiment.toml")
         assert len(server.asked) == count * (3 + 10)
         began = time.monotonic()
-        for _ in range(options.replays):
+        for number in range(1, options.replays + 1):
             measure(folder, "replay", "--experiment=experiment.toml")  # it exits if one differs
+            print(f"Replay {number} agreed.", flush=True)
         assert len(server.asked) == count * (3 + 10)
     print(f"{options.replays} replays of {count} agreed, in {time.monotonic() - began:.0f} s.")
 
