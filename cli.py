@@ -217,7 +217,7 @@ def run(
 ) -> None:
     """Run an experiment or a sweep, or resume it."""
     import replays
-    from replays.api import shard_ledger
+    from replays.recording.shards import shard_ledger
 
     if shard and not ledger:
         to_stderr(f"This shard's ledger is {(ledger := shard_ledger(shard))}.")

@@ -6,17 +6,17 @@ from functools import partial
 from pathlib import Path
 
 from ledger.bundles import ledger_or_bundle
-from ledger.store import FilePath, Ledger, ledger_file
+from ledger.store import FilePath, Ledger
 from ledger.sweeps import Sweep
 from replays.loop import finish
 from replays.outcomes import ReplayOutcome, RunOutcome
 from replays.recording.changes import replay_against
 from replays.recording.prepare import ExperimentSource, prepare_cells, read_cells
 from replays.recording.setup import OwnCode, Setup
+from replays.recording.shards import in_shard, shard_ledger
 from replays.recording.smoke import prepare_smoke, worth_a_smoke_test
 from replays.replaying import replay_run
 from replays.reuse.edits import Edits
-from sat.experiment.sweeps import in_shard, parse_shard
 from sat.methods.own import load_method
 from sat.runs import chosen
 
@@ -45,7 +45,8 @@ def run(
 
     cells, folder = read_cells(experiment, overrides)
     if shard:
-        cells, ledger = in_shard(cells, parse_shard(shard)), ledger or shard_ledger(shard)
+        ledger = ledger or shard_ledger(shard)
+        cells = in_shard(cells, shard, ledger)
     if smoke:
         session = Session(ledger, quiet=quiet)
         for spec in worth_a_smoke_test(cells):
@@ -136,12 +137,6 @@ def _replay_each(
         return ReplayOutcome.of_sweep(subject, [await one(cell) for cell in subject.runs])
 
     return finish(work())
-
-
-def shard_ledger(shard: str) -> Path:
-    """Such as `sat-shard-2-of-4.db`, beside the usual ledger."""
-    (number, shards), usual = parse_shard(shard), ledger_file(None)
-    return usual.with_stem(f"{usual.stem}-shard-{number}-of-{shards}")
 
 
 def label(setup: Setup, ledger: FilePath | None, *, moved: bool, reuse: bool) -> RunOutcome:

@@ -51,7 +51,10 @@ async def replay_run(
         counts["ReplyReceived"],
         is_finished(run.head),
         tuple(regrading.changes.values()) if regrading else (),
-        notices=(*edit_notices(run), *([] if rerun else _programs_not_run(recording))),
+        notices=(
+            *edit_notices(run),
+            *(_not_run_again(counts) if rerun else _programs_not_run(recording)),
+        ),
     )
 
 
@@ -89,6 +92,12 @@ async def _play(
             await setup.program.run(setup.team(engine))
             engine.note("finish", RunFinished())
     return playback, regrading
+
+
+def _not_run_again(counts: Counter[str]) -> list[str]:
+    if counts["StepTaken"] or counts["ToolCalled"]:
+        return ["The results of steps and tools were taken as recorded. Their code was not run."]
+    return []
 
 
 def _programs_not_run(recording: Recording) -> list[str]:

@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, nullcontext
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from itertools import chain
 from pathlib import Path
 
 from ledger import locks
@@ -29,6 +30,7 @@ from replays.reuse.index import ReplyIndex, offer
 from replays.reuse.parents import Inheritance, parent_of
 from sat.core.steps import Services
 from sat.display import command_line, to_stderr
+from sat.experiment.environment import refuse_keys_in
 from sat.grading.graders import Graders
 from sat.providers.dispatcher import Dispatcher
 from sat.providers.preflight import check_models
@@ -68,6 +70,8 @@ class Session:
 
     async def _record(self, setups: Sequence[Setup], signalled: Future[None]) -> RunOutcome:
         first = setups[0]
+        for problem in chain(first.problems.train, first.problems.test()):
+            refuse_keys_in(problem)
         jobs = [Job(setup, find_prices(setup.program.models)) for setup in setups]
         # Bad input must leave no ledger behind.
         if self.parent:
@@ -188,6 +192,6 @@ class Session:
             self.notify(f"Resuming {jobs[0].setup.title!r} after {calls:,} calls.")
         if moved := {name for job in jobs if job.inheritance for name in job.inheritance.elsewhere}:
             self.notify(
-                f"Nothing is reused for {', '.join(sorted(moved))}, whose address "
-                "changed. If the same server only moved, stop and add --moved."
+                f"Nothing is reused for {', '.join(sorted(moved))}, whose address or "
+                "identity changed. If it is the same model, stop and add --moved."
             )

@@ -62,7 +62,10 @@ class ChatServer(OpenAIServer):
         if len(self._service.underway) >= MOST_UNDERWAY:
             message = f"{MOST_UNDERWAY:,} questions are waiting. Try again shortly."
             raise Rejection(message, status=429, code="rate_limit_exceeded")
-        work = self._service.ask(problem, call.body.model)
+        try:
+            work = self._service.ask(problem, call.body.model)
+        except BadInput as error:
+            raise Rejection(str(error)) from None
         stamp = Stamp(problem.id, int(time.time()))
         # Unlike awaiting the task, `wait` leaves it running if this handler is cancelled.
         await asyncio.wait([work], timeout=HEARTBEAT_S if call.body.stream else None)

@@ -27,6 +27,7 @@ from sat.core.pending import Pending
 from sat.core.places import QUESTIONS, problem_path
 from sat.core.steps import Services
 from sat.core.stored_problems import problem_added
+from sat.experiment.environment import refuse_keys_in
 from sat.grading.graders import Graders
 from sat.problems.problem import Problem
 from sat.providers.dispatcher import Dispatcher, OnDemandDispatcher
@@ -96,6 +97,7 @@ class QuestionService:
 
     def ask(self, problem: Problem, method: str) -> asyncio.Task[Answer]:
         """Those who ask what is already underway get the same task, so none may cancel it."""
+        refuse_keys_in(problem)
         key = (method, problem.id)
         if key not in self.underway:
             self.dispatcher.reopen()  # an outage that earlier questions met may be over

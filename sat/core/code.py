@@ -27,6 +27,7 @@ from sat.core.secrets import scrub
 
 Function = Callable[..., Any]
 _OUR_PACKAGES = ("ledger", "queries", "replays", "sat")
+_SCALARS = (str, int, float, type(None))
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 
 # By path, the user's files as they were when they were loaded. They may have been edited since.
@@ -91,9 +92,13 @@ def own_sources(file: Path) -> dict[Path, str]:
     return sources
 
 
-def revision_of(function: Function) -> str:
-    """For a function that is given as an object. It may come from a notebook's cell."""
-    return revision("", _ingredients(function, set()))
+def revision_of(function: Function, *, with_state: bool = True) -> str:
+    """For a function that is given as an object. It may come from a notebook's cell.
+
+    Its state is the values that it closes over, and any numbers and texts in its module that it
+    names, since those may have been set at run time.
+    """
+    return revision("", _ingredients(function, set(), with_state))
 
 
 def closes_over_variables(function: Function) -> bool:
@@ -174,35 +179,47 @@ def _files(module: str, root: Path) -> list[Path]:
     return [file.resolve() for file in files if file.is_file()]
 
 
-def _ingredients(value: Any, seen: set[int]) -> Iterator[str]:
-    """A cell has no file, so its function's revision covers whatever the function refers to."""
-    if id(value) in seen:
+def _ingredients(value: Any, seen: set[int], with_state: bool) -> Iterator[str]:
+    """Texts that change whenever the value would behave differently."""
+    held: list[Any] = []
+    if not isinstance(value, _SCALARS) and id(value) in seen:
         return
     seen.add(id(value))
     if isinstance(value, partial):
-        for each in (value.func, *value.args, *value.keywords.values()):
-            yield from _ingredients(each, seen)
-    elif inspect.isfunction(function := inspect.unwrap(getattr(value, "__func__", value))):
-        code = function.__code__
+        held = [value.func, *([*value.args, value.keywords] if with_state else [])]
+    elif inspect.ismethod(value):
+        held = [value.__func__, *([value.__self__] if with_state else [])]
+    elif inspect.isfunction(function := inspect.unwrap(value)):
+        code, file = function.__code__, Path(function.__code__.co_filename)
         yield function.__qualname__
         if function.__name__ == "<lambda>":
             yield str([*code.co_positions()])
-        if (file := Path(code.co_filename)).is_file() and function.__module__ != "__main__":
+        names = sorted(set(_names(code)) & function.__globals__.keys())
+        held = [function.__globals__[name] for name in names]
+        if file.is_file() and function.__module__ != "__main__":
             yield from _sources_as_loaded(file.resolve())
-        else:
+            held = [each for each in held if with_state and isinstance(each, _SCALARS)]
+        else:  # a cell has no file, so it stands for all that its function names
             yield "".join(linecache.getlines(code.co_filename)) or _bytecode(code)
-            for name in sorted(set(_names(code)) & function.__globals__.keys()):
-                yield from _ingredients(function.__globals__[name], seen)
+        if with_state:
+            held += *inspect.getclosurevars(function).nonlocals.values(), function.__defaults__
     elif isinstance(value, ModuleType):
         if value.__name__.partition(".")[0] not in _OUR_PACKAGES and hasattr(value, "__file__"):
             yield from _sources_as_loaded(Path(value.__file__ or "").resolve())
-    elif isinstance(value, type) and value.__module__ == "__main__":
-        for member in vars(value).values():
-            yield from _ingredients(member, seen)
+    elif isinstance(value, type) and is_users(value.__module__):
+        held = list(vars(value).values())
     else:
         yield _plain_value(value)
-        if type(value).__module__ == "__main__":
-            yield from _ingredients(type(value), seen)
+        if is_users(type(value).__module__):
+            held = [type(value), *(getattr(value, "__dict__", {}).values() if with_state else ())]
+    for each in held:
+        yield from _ingredients(each, seen, with_state)
+
+
+def is_users(module: str) -> bool:
+    file = getattr(sys.modules.get(module), "__file__", None)
+    is_ours = module.partition(".")[0] in _OUR_PACKAGES
+    return module == "__main__" or bool(file and not is_ours and not _is_installed(Path(file)))
 
 
 def _sources_as_loaded(file: Path) -> Iterable[str]:

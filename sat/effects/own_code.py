@@ -32,7 +32,7 @@ class OwnStep(Effect[StepTaken]):
         self.name, self.place, self.function, self.arguments = name, place, function, arguments
         asked = self._as_json([sample, name, arguments], "arguments", sort_keys=True)
         self.fingerprint = hash_of(asked.encode()).hex()
-        self.revision = revision_of(function)
+        self.revision = revision_of(function, with_state=False)
         self.reusable = not closes_over_variables(function)
 
     async def perform(self, step: Step) -> Outcome[StepTaken]:
@@ -119,6 +119,9 @@ class ReturnText(Effect[OutputReturned]):
     def __init__(self, place: Place, text: str) -> None:
         self.place, self.text = place, Text(scrub(text))
         self.fingerprint = self.text.digest.hex()
+
+    def difference(self, remarks: object) -> str:
+        return "the method now returns another text."
 
     async def perform(self, step: Step) -> Outcome[OutputReturned]:
         return Outcome(OutputReturned(inputs=self.fingerprint, place=self.place), [self.text])

@@ -9,6 +9,7 @@ from pathlib import Path
 from ledger.errors import BadInput
 from sat.core.secrets import scrub
 from sat.experiment.files import read_text
+from sat.problems.problem import Problem
 from sat.providers.catalog import PROVIDERS
 
 # Users' tools and graders have keys of their own, which no setting names.
@@ -52,6 +53,16 @@ def refuse_keys(settings: Mapping[str, object], origin: str) -> None:
                 f"{origin}: {scrub(key)} holds the value of a key, and settings are recorded. "
                 "Name the key's variable in api_key_env or headers_env instead."
             )
+
+
+def refuse_keys_in(problem: Problem) -> None:
+    """A problem is recorded and sent to models, so it may hold no key either."""
+    texts = [problem.statement, problem.row or "", *(each.text for each in problem.context)]
+    if any(map(scrub.finds_key_in, texts)):
+        raise BadInput(
+            f"Problem {scrub(problem.id)} of {problem.benchmark} holds the value of a key. It "
+            "would be recorded and sent to the models, so take the key out."
+        )
 
 
 def _texts(value: object, key: str) -> Iterator[tuple[str, str]]:

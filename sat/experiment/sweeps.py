@@ -1,7 +1,6 @@
 """Expanding an experiment's `[sweep]` into one experiment for every combination of its values."""
 
 import math
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any, NamedTuple
@@ -75,27 +74,3 @@ def _check_axis(key: str, values: Any, origin: str) -> None:
         ) from None
     if len(distinct) < len(values):
         raise BadInput(f"{where} lists a value twice. Remove one.")
-
-
-def parse_shard(text: str) -> tuple[int, int]:
-    found = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
-    if not (found and 1 <= int(found[1]) <= int(found[2])):
-        raise BadInput(f"--shard takes I/N, with I from 1 to N, such as 2/4. It was {text!r}.")
-    return int(found[1]), int(found[2])
-
-
-def in_shard(cells: Cells, shard: tuple[int, int]) -> Cells:
-    """Every Nth seed, with its share of the budget. Seeds share no replies."""
-    (number, shards), seeds = shard, list(dict.fromkeys(each.seed for _, each in cells))
-    if len(seeds) < shards or not cells[0][0]:
-        raise BadInput(
-            f"{shards} shards need a sweep of as many seeds, and this has {len(seeds)}. "
-            "List more under [sweep], as in seed = [1, 2, 3, 4], or use fewer shards."
-        )
-    ours, cap_usd = seeds[number - 1 :: shards], cells[0][1].budget_usd
-    share = {"budget_usd": cap_usd and cap_usd * len(ours) / len(seeds)}
-    return [
-        (cell._replace(shard=shard), experiment.model_copy(update=share))
-        for cell, experiment in cells
-        if cell and experiment.seed in ours
-    ]

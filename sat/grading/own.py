@@ -1,6 +1,7 @@
 """Users' own graders: what `[graders]` may say, and running those that are Python functions."""
 
 import asyncio
+import inspect
 import json
 import sys
 import threading
@@ -15,7 +16,7 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import Field, StrictInt, model_validator
 
 from ledger.errors import BadInput
-from sat.core.code import locate, own_sources, revision, revision_of, without_bytecode
+from sat.core.code import is_users, locate, own_sources, revision, revision_of, without_bytecode
 from sat.core.pending import Faulted
 from sat.core.secrets import scrub
 from sat.core.settings import NOTHING, OPERATION, SCORES, Reference, Settings, or_table
@@ -109,10 +110,13 @@ def load_grader(name: str, grader: OwnGrader, sandbox: Sandbox, folder: Path) ->
 
 
 def _pickled(key: str, function: object) -> bytes:
-    from cloudpickle import dumps  # it can also pickle a function from a notebook's cell
+    """As it is now, since an import would miss a notebook's cells and values set at run time."""
+    import cloudpickle
 
+    if (module := inspect.getmodule(function)) and is_users(module.__name__):
+        cloudpickle.register_pickle_by_value(module)
     try:
-        return bytes(dumps(function))
+        return bytes(cloudpickle.dumps(function))
     except Exception as error:
         raise BadInput(
             f"{key}: a grader runs in a process of its own, and this one cannot be sent there "

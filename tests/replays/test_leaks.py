@@ -133,3 +133,13 @@ def test_any_setting_that_holds_a_key_is_refused(keyed):
     assert "a key" in keyed.fails(2, "run", "experiment.toml", "--set=prompts.system=prompt.txt")
     assert len(keys) > 40
     assert not keyed.ledger.exists()
+
+
+def test_a_problem_or_a_question_that_holds_a_key_is_refused(keyed):
+    for spoiled in {"problem": f"Is {KEY} valid?"}, {"remark": KEY}:
+        keyed.problems([row | {"remark": "None."} for row in sums(2, 1)] + [sums(1)[0] | spoiled])
+        assert "value of a key" in keyed.fails(2, "run", "experiment.toml")
+
+    assert_nowhere(
+        keyed, keyed.fails(2, "solve", f"Is {KEY} valid?", "--experiment=experiment.toml")
+    )

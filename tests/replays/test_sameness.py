@@ -1,14 +1,18 @@
 """One rule says when two things are the same, and everything that asks gets the same answer."""
 
+import importlib
 import json
 import random
 import signal
+from functools import partial
 from typing import get_args
 
 import httpx
 import pytest
 from pydantic import BaseModel
 
+import replays
+from sat.core.code import revision_of
 from sat.core.sameness import mark_of
 from sat.experiment.spec import Experiment
 from sat.problems.spec import Columns
@@ -316,3 +320,44 @@ def test_a_model_graders_reply_counts_only_if_it_has_one_verdict(lab, reply, cor
     assert lab.sat("run", "experiment.toml").code == (3 if correct is None else 0)
     grades = lab.column("select payload from events where type = 'Graded'")
     assert {json.loads(grade)["correct"] for grade in grades} == {correct} - {None}
+
+
+WANTED = True
+
+
+def always(verdict):
+    return lambda problem, reply: verdict
+
+
+class Always:
+    def __init__(self, verdict):
+        self.verdict = verdict
+
+    def grade(self, problem, reply):
+        return self.verdict
+
+
+def as_wanted(problem, reply):
+    return WANTED
+
+
+def test_a_functions_revision_covers_the_values_that_it_carries(monkeypatch):
+    for make in always, lambda verdict: Always(verdict).grade, lambda v: partial(always, verdict=v):
+        assert revision_of(make(True)) == revision_of(make(True)) != revision_of(make(False))
+    before = revision_of(as_wanted)
+    monkeypatch.setitem(globals(), "WANTED", False)
+    assert revision_of(as_wanted) != before
+
+
+def test_a_grader_from_a_module_sees_values_that_were_set_at_run_time(lab, monkeypatch):
+    lab.write("rules.py", "WANTED = True\ndef grade(problem, reply): return WANTED")
+    monkeypatch.syspath_prepend(lab.folder)
+    rules = importlib.import_module("rules")
+    rules.WANTED = False
+    graded = [{"name": "sums", "rows": sums(2), "grader": "g"}]
+
+    replays.run(
+        lab.experiment | {"benchmarks": graded, "graders": {"g": rules.grade}}, ledger=lab.ledger
+    )
+
+    assert lab.value("select max(accuracy) from accuracy") == 0

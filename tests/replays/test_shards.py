@@ -22,7 +22,11 @@ def test_four_shards_with_one_killed_give_the_table_of_one_machine(swept):
     lab.ok("run", "experiment.toml", "--ledger=whole.db")
     needed, lab.server.asked = len(lab.server.asked), []
 
-    lab.server.script = lambda asked: len(lab.server.asked) > 4 and release.wait() and None or None
+    def hold_the_fifth(asked):
+        if len(lab.server.asked) > 4:
+            release.wait()
+
+    lab.server.script = hold_the_fifth
     with lab.spawn("run", "experiment.toml", "--shard=2/4", "--set=concurrency=1") as process:
         wait_until(lambda: len(lab.server.asked) == 5)
         process.kill()
@@ -50,3 +54,12 @@ def test_a_shard_has_its_seeds_and_their_share_of_the_budget(swept):
 def test_a_shard_that_cannot_be_is_refused(swept, shard, advice):
     assert advice in swept.fails(2, "run", "experiment.toml", f"--shard={shard}")
     assert not list(swept.folder.glob("*.db"))
+
+
+def test_seeds_that_would_change_shards_are_refused_before_they_are_bought_again(swept):
+    swept.ok("run", "experiment.toml", "--shard=2/4")
+    swept.server.asked.clear()
+
+    shifted = "--set=sweep.seed=[0, 1, 2, 3]"
+    assert "at the end" in swept.fails(2, "run", "experiment.toml", "--shard=2/4", shifted)
+    assert not swept.server.asked
