@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
-from tests.lab import Lab, sums
-from tests.queries.browsing import at
+from tests.lab import LEARN, Lab, sums
+from tests.queries.browsing import at, get
 from tests.scripted import Call, Server
 
 MARKUP = "</pre><img src=x><b id=injected>"
@@ -204,6 +204,37 @@ def test_a_turn_shows_its_tool_calls_as_text(equipped, visit):
     expect(page.locator(".call summary")).to_have_text(["Called look_uperror", "Called look_up"])
     assert page.locator(".arguments").last.inner_text() == "code:\na = 1\nb = 2"
     expect(page.locator("#injected")).to_have_count(0)
+
+
+def test_any_step_of_a_turn_with_tools_opens_that_turn(equipped, tab):
+    [call] = equipped.sql("from tool_calls where method = 'opening' order by all limit 1")
+    step = equipped.value(f"select path from events where seq = {call['seq']}")
+
+    _, address = get(tab.origin(equipped), f"/open?{urlencode({'run': 'sums', 'path': step})}")
+
+    assert step != call["path"]
+    assert address.endswith(urlencode({"turn": call["path"]}))
+
+
+def test_a_page_names_skipped_teams_and_where_a_strategy_came_from(lab, tab):
+    lab.problems(sums(3))
+    lab.bank(1)
+    lab.configure(
+        learn=LEARN | {"problems": 2, "rounds": 1, "candidates": 1, "start_from": "bank.toml"},
+        evaluate={"methods": ["sat"], "skip_when_unanimous": True},
+    )
+    lab.server.script = lambda asked: None if asked.kind else f"Answer: {asked.truth}"
+    lab.run()
+
+    page = tab.open(tab.report(lab, "sums"))
+
+    expect(page.locator(".root .origin")).to_contain_text("bank.toml")
+    _, (_, *notes) = printed(lab, "results")
+    assert [line for line in notes if line not in page.text_content("main")] == []
+    page.get_by_role("link", name="sat coverage").click()
+    page.locator("[name=outcome]").select_option("right")
+    page.locator(".problems a[href*=right]").click()
+    expect(page.locator("#reading .notice")).to_contain_text("no team was convened")
 
 
 def test_a_problem_shows_its_picture_system_text_and_earlier_turns(equipped, visit):

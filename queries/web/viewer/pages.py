@@ -23,11 +23,15 @@ from sat.runs import labellings, refuse_labelling, start_of
 
 FOLDER = Path(__file__).parent
 PLACE = ("benchmark", "problem", "repeat", "method", "strategy")
-# The turn that a path names, lies within, or holds. Of a reply and its repair, the later counts.
+# The reply that a path names, lies within or holds, and then the last reply of that turn.
 TURN_AT = f"""
-    select path, {", ".join(PLACE)} from replies
-    where starts_with($path || '/', path || '/') or starts_with(path, $path || '/')
-    order by path = $path desc, seq desc limit 1"""
+    with named as (
+        select coalesce(follows, path) as turn, {", ".join(PLACE)}
+        from (from received union all by name from replies where kind = 'output')
+        where starts_with($path || '/', path || '/') or starts_with(path, $path || '/')
+        order by path = $path desc, seq desc limit 1
+    )
+    select named.*, path from named left join replies on turn = coalesce(follows, path)"""
 
 
 def runs_page(ledger: Ledger) -> str:
