@@ -376,7 +376,7 @@ LAYOUT_FAULTS = """() => {
     ].map((e) => e.outerHTML.slice(0, 100));
 }"""
 FOCUS_IS_IN_SIGHT = """() => {
-    const { x, y, width, height } = document.activeElement.getBoundingClientRect();
+    const { x, y, width, height } = document.activeElement.getClientRects()[0];
     return document.activeElement === document.elementFromPoint(x + width / 2, y + height / 2);
 }"""
 
