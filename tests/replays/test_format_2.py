@@ -1,14 +1,11 @@
 """What format 2 stored opens, reads the same, replays, resumes and forks. It always will."""
 
 import json
-import shutil
-from hashlib import sha256
 from pathlib import Path
 
 import pytest
-import zstandard
 
-import queries
+from tests.recordings.stored import restore, views_that_differ
 
 STORED = Path(__file__).parents[1] / "recordings" / "format2"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
@@ -18,9 +15,7 @@ OWN = "--method=searching=own.py"
 
 @pytest.fixture
 def old(lab):
-    shutil.copytree(STORED, lab.folder, dirs_exist_ok=True)
-    lab.ledger.write_bytes(zstandard.decompress((STORED / "ledger.db.zst").read_bytes()))
-    return lab
+    return restore(lab, STORED)
 
 
 def moved(lab):
@@ -28,18 +23,7 @@ def moved(lab):
 
 
 def test_every_view_gives_the_rows_that_it_gave(old):
-    db, differing = queries.connect(old.ledger), set()
-
-    for view, columns in EXPECTED["columns"].items():
-        lines = {run: [] for run in EXPECTED["rows"]}
-        rows = db.table(view)
-        for row in rows.select(*(f'"{name}"' for name in columns)).fetchall():
-            rounded = [round(value, 9) if type(value) is float else value for value in row]
-            lines[row[0]].append(json.dumps(rounded, default=str))
-        for run, rows in lines.items():
-            summary = f"{len(rows)} {sha256(''.join(sorted(rows)).encode()).hexdigest()[:12]}"
-            if summary != EXPECTED["rows"][run][view]:
-                differing.add((run, view))
+    differing = views_that_differ(old.ledger, EXPECTED)
 
     assert differing == {("stopped", "runs")}, "its status was called unfinished"
 
