@@ -166,7 +166,8 @@ def init(
     from sat.presets import write_preset
 
     file = write_preset(preset, out)
-    _say(f"Wrote {file}. Next: sat plan {file}, sat run {file} --smoke, then sat run {file}.")
+    word = command_line(str(file))
+    _say(f"Wrote {file}. Next: sat plan {word}, sat run {word} --smoke, then sat run {word}.")
 
 
 @app.command()

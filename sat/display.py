@@ -4,7 +4,6 @@ import errno
 import os
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -44,7 +43,15 @@ def whoever_listens(stream: TextIO) -> Iterator[None]:
 
 def command_line(*words: str) -> str:
     """Quoted for this system's shell, so that it can be pasted there."""
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+    return " ".join(map(_windows_word if sys.platform == "win32" else shlex.quote, words))
+
+
+def _windows_word(word: str) -> str:
+    """`subprocess.list2cmdline` will not do: it leaves & and | bare, and a shell obeys them."""
+    if re.fullmatch(r"[\w./\\:=+-]+", word):
+        return word
+    escaped = re.sub(r'(\\+)(?="|$)', r"\1\1", word)  # backslashes are doubled before a quote
+    return '"' + escaped.replace('"', '""') + '"'
 
 
 def dollars(known_usd: float | None, unknown_calls: int = 0) -> str:

@@ -26,7 +26,6 @@ VERSION = 3
 _CHANGED_IN_3 = frozenset({"RunStarted", "RunResumed", "RequestSent"})
 
 # What version 1 had in its code.
-_SETTINGS = {"max_unusable": 1.0}
 _MODEL = {"api": "chat", "batch": False}
 _IN_LISTS: dict[str, Json] = {
     "team": _MODEL,
@@ -335,7 +334,7 @@ def _hearing(path: str, steps: list[str]) -> Json:
 
 def _settings(experiment: Json) -> Json:
     lists = {key: [old | entry for entry in experiment[key]] for key, old in _IN_LISTS.items()}
-    return _SETTINGS | experiment | lists
+    return experiment | lists
 
 
 def _revisions(experiment: Json, versions: Json) -> dict[str, str]:

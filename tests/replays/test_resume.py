@@ -54,7 +54,7 @@ def test_a_run_killed_again_and_again_ends_as_an_uninterrupted_one(lab):
             wait_until(lambda due=kill * needed / (kills + 2): len(lab.server.asked) >= due)
             time.sleep(chance.random() / 200)
             process.kill()
-        assert "unfinished" in lab.ok("replay", "sums")
+        assert "stopped short" in lab.ok("replay", "sums")
     lab.run()
 
     assert lab.findings("sums") == lab.findings("calm")

@@ -10,7 +10,6 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from shlex import quote
 from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import IO
@@ -26,7 +25,7 @@ from queries.web.report.overview import overview
 from queries.web.report.problems import Key
 from queries.web.report.strategies import StrategyPages
 from queries.web.report.templating import FOLDER, SCRIPTS, STYLES, joined, templates
-from sat.display import counted
+from sat.display import command_line, counted
 
 BATCH_SIZE = 10_000
 BATCH_PROBLEMS = 500
@@ -186,7 +185,7 @@ class Packer:
         return False
 
     def _notes(self, listed: int, whole: int, max_mb: float, needed_mb: float) -> Iterator[str]:
-        run, total = quote(self._reader.runs[0].name), len(self._queue)
+        run, total = command_line(self._reader.runs[0].name), len(self._queue)
         if needed_mb > max_mb:
             yield (
                 "Figures, certificates and any problems asked for are always held. They take "
