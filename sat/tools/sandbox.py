@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -122,7 +123,7 @@ def _start(
 
 
 def _wait(
-    process: subprocess.Popen[bytes], options: SandboxOptions, outputs: list[IO[bytes]]
+    process: subprocess.Popen[bytes], options: SandboxOptions, outputs: Sequence[IO[bytes]]
 ) -> int:
     """The launcher's exit code. It keeps the time itself, except on Windows."""
     is_unwatched = options.kind == "none" and sys.platform == "win32"
