@@ -60,7 +60,7 @@ def styled() -> Iterator[None]:
 
 def canvas(x: str, y: str, height_inches: float = 2.2) -> Axes:
     axes = Figure((COLUMN_INCHES, height_inches), layout="constrained").add_subplot()
-    axes.set(xlabel=printable(x), ylabel=y)
+    axes.set(xlabel=printable(x), ylabel=wrapped(y))
     return axes
 
 

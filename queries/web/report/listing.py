@@ -95,7 +95,9 @@ def about(reader: Reader) -> Record:
     """What the scripts need to know of the run as a whole."""
     [setup] = reader.rows("select * from setup")
     best = {row["benchmark"]: row["member"] for row in reader.rows("from best_member_chosen")}
-    pooled = reader.column("select distinct place.method from certificate_submitted")
+    pooled = reader.column(
+        "select place.method from certificate_submitted union select place.method from team_skipped"
+    )
     methods = [
         *(f"member:{name}" for name in setup["team"]),
         "best_member",

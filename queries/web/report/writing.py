@@ -50,7 +50,8 @@ def write_reports(
 
 
 def _write_sweep(ledger: Ledger, sweep: Sweep, name: str, out: Path) -> None:
-    context = sweep_overview(ledger, sweep, name) | {"figures": figure_section(ledger, name)}
+    context = sweep_overview(ledger, sweep, name)
+    context["figures"] = figure_section(ledger, name)
     columns = ["run", "status", "calls", "reused_calls", "digest"]
     listed = Table(columns, [[run[column] for column in columns] for run in context["runs"]])
     page = templates().get_template("sweep_report.html")

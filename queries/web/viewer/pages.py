@@ -151,7 +151,7 @@ def _run(name: str) -> str:
 def _choices(ledger: Ledger, runs: Sequence[Record]) -> tuple[list[str], Sequence[str]]:
     """What can be compared, and the likeliest pair: a fork with its parent, or two variants."""
     names = [run["run"] for run in runs if run["kind"] != "labelling"]
-    variants, pair = {}, list[str]()
+    variants, pair = dict[str, None](), list[str]()
     for sweep in ledger.sweeps().values():
         own = {
             cell_name(sweep.name, {k: v for k, v in cell.settings.items() if k not in SEEDS}): None
