@@ -57,7 +57,8 @@ def _read_tool(tool: Json) -> ToolDefinition:
             description = rest.get("description") or ""
             if not isinstance(parameters, dict) or not isinstance(description, str):
                 raise Rejection("A tool has a description in text, and a schema object.", "tools")
-            return ToolDefinition(name, description, parameters, rest.get("strict"))
+            strict = None if rest.get("strict") is None else bool(rest["strict"])
+            return ToolDefinition(name, description, parameters, strict)
     raise unsupported(f"a tool of type {tool.get('type')!r:.40} that names no function", "tools")
 
 
