@@ -44,6 +44,7 @@ class Rerunning(Redoing):
     def __init__(self, source: Source, playback: Playback, graders: Graders) -> None:
         super().__init__(playback, graders)
         self._source = Engine([source], Scheduler())
+        playback.expect_programs_to_call_again()
 
     async def make(self, path: str, effect: Effect[R]) -> Outcome[R]:
         recorded = await self._source.perform(path, effect)

@@ -34,11 +34,13 @@ class Playback(Source):
         self._complete, self._same_code = complete, same_code
         self._unsaved = journal.unsaved if journal else {}
         self._used = bytearray(self.run.head.seq + 1)  # by seq: a byte an event keeps memory flat
+        self._due_from = len(self._used)  # from this seq on, a program's calls must be made again
         self._last_enclosing: str | None = None  # its outcome shows that no step below is missing
 
     def find(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
         for enclosed in self.run.outcomes_under(effect.encloses) if effect.encloses else ():
-            self._use(enclosed)
+            if enclosed.seq < self._due_from:
+                self._use(enclosed)
         if effect.among and self._is_complete_under(effect.among) and not self.run.outcome(path):
             others = self.run.outcomes_under(effect.among)
             raise self.diverged(path, effect.difference(self._remarks(*others)))
@@ -76,6 +78,10 @@ class Playback(Source):
             return text
         row = self.history.outcome(path)
         return self.run.first_text(row) if row else None
+
+    def expect_programs_to_call_again(self) -> None:
+        """Calls from before the last resume are excused, as a failed attempt may have made them."""
+        self._due_from = max((row.seq for row in self.run.rows("RunResumed")), default=0)
 
     def check_all_used(self, outcomes: int) -> None:
         if self._used.count(1) != outcomes:

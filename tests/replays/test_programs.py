@@ -133,6 +133,14 @@ def test_an_edited_prompt_fails_the_replay_with_the_difference(lab, monkeypatch)
     assert not lab.server.asked
 
 
+def test_a_program_that_leaves_out_a_request_fails_the_replay(lab):
+    evaluate(lab, "ask('Warm up.'); print(ask(problem))", problems=1)
+    lab.run()
+    evaluate(lab, "print(ask(problem))", problems=1)
+
+    assert "never came to" in lab.fails(1, "replay", "sums", "--experiment=experiment.toml")
+
+
 def test_a_program_that_is_not_repeatable_is_told_why(lab):
     evaluate(lab, "print(ask(problem + 'x' * 400 + f' It is {time.time()}.'))")
     lab.run()
