@@ -1,7 +1,7 @@
 """The test set: every method answers every problem, in the seeded order, and is then scored.
 
-Methods go through the problems in groups, by what they need. A group starts once that is settled,
-so none waits for what only another needs.
+A method may need the lead, the bank or the best member, which are chosen during the run. Methods
+are grouped by what they need, and each group starts as soon as that has been chosen.
 """
 
 import asyncio
@@ -10,7 +10,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
 from ledger.errors import BadInput
-from sat.banks import Bank
 from sat.core.events import AnswerDeferred, AnswerGiven, BestMemberChosen
 from sat.core.pending import Faulted, Unsettled, in_turn
 from sat.core.places import segment
@@ -21,6 +20,7 @@ from sat.methods import Task, Turn
 from sat.methods.catalog import Description, Need
 from sat.methods.own import WatchedOpenings
 from sat.problems.problem import Problem, Problems
+from sat.teamwork.strategy import Strategy
 from sat.teamwork.team import Team
 
 
@@ -30,51 +30,59 @@ class Evaluation:
         team: Team,
         problems: Problems,
         methods: Mapping[str, Description],
-        starting: Bank | None,
+        starting_strategies: Sequence[Strategy],
     ) -> None:
         self.team, self.steps = team, team.steps
         self.problems = problems
         self.methods = methods
-        self.remaining = RemainingCalls(team, starting.strategies if starting else ())
+        self.remaining = RemainingCalls(team, starting_strategies)
         self._settled = {need: asyncio.Event() for need in ("lead", "bank", "best_member")}
-        self._right: dict[str, Counter[str]] = defaultdict(Counter)
+        self._correct: dict[str, Counter[str]] = defaultdict(Counter)
         self._opened: Counter[str] = Counter()
-        self._came_early: set[str] = set()
+        self._started_too_early: set[str] = set()
 
     async def run(self) -> None:
-        await in_turn(stage() for stage in (self.go_through_in_groups, self.go_through_again))
+        await in_turn(stage() for stage in (self.answer_in_groups, self.retry_early_methods))
 
-    def settle(self, *needs: Need) -> None:
-        """These are chosen, or cannot be. Either way, what waited now goes as far as it can."""
+    def stop_waiting_for(self, *needs: Need) -> None:
+        """Release the methods that wait for these, which are now chosen or have failed to be."""
         for need in needs:
             self._settled[need].set()
         if "bank" in needs:
             self.remaining.learning_calls = 0
 
-    async def go_through_in_groups(self) -> None:
+    async def answer_in_groups(self) -> None:
         groups: dict[Need, list[str]] = {"nothing": [], "lead": [], "bank": [], "best_member": []}
         for name, method in self.methods.items():
             groups[method.needs].append(name)
-        # Openings are drawn problem by problem, unless some method waits for them all.
-        ahead = bool(groups["best_member"])
-        jobs = [partial(self.draw_openings, [] if ahead else groups.pop("nothing"), ahead=ahead)]
-        jobs += [partial(self.go_through, names, need) for need, names in groups.items() if names]
+        # Choosing the best member takes every opening, so then the openings are drawn ahead of the
+        # methods. Otherwise they are drawn along with the methods that need nothing.
+        first = bool(groups["best_member"])
+        jobs = [
+            partial(self.draw_openings, [] if first else groups.pop("nothing"), paced=not first)
+        ]
+        jobs += [partial(self.answer_all, names, need) for need, names in groups.items() if names]
         await self.steps.together(job() for job in jobs)
 
-    async def go_through_again(self) -> None:
-        """A user's method does not say what it needs, and may have asked too early."""
-        if names := [name for name in self.methods if name in self._came_early]:
-            await self.go_through(names, "nothing")
+    async def retry_early_methods(self) -> None:
+        """A user's method does not declare its needs, so it may have read the bank too early."""
+        if names := [name for name in self.methods if name in self._started_too_early]:
+            await self.answer_all(names, "nothing")
 
-    async def draw_openings(self, names: Sequence[str], *, ahead: bool) -> None:
+    async def draw_openings(self, names: Sequence[str], *, paced: bool) -> None:
         try:
-            await self.go_through(names, "nothing", opens=True, paced=not ahead)
+            await self.answer_all(names, "nothing", opens=True, paced=paced)
         finally:
-            self.settle("best_member")
+            self.stop_waiting_for("best_member")
 
-    async def go_through(
+    async def answer_all(
         self, names: Sequence[str], need: Need, *, opens: bool = False, paced: bool = True
     ) -> None:
+        """Run the named methods on every test problem, once their `need` has been chosen.
+
+        The one call that `opens` counts the members' right openings. If it is `paced`, a problem
+        starts only when the budget is likely to cover the earlier problems too.
+        """
         group, methods = object(), [self.methods[name] for name in names]
 
         async def answer(item: tuple[Problem, int]) -> None:
@@ -111,18 +119,18 @@ class Evaluation:
             raise
 
     def count_openings(self, task: Task) -> None:
-        """A benchmark's best member is named once it has all of its openings."""
+        """Choose a benchmark's best member once all of that benchmark's openings are scored."""
         benchmark, repeats = task.problem.benchmark, self.team.experiment.evaluate.repeats
-        right = self._right[benchmark]
-        right.update(task.right_members())
+        correct = self._correct[benchmark]
+        correct.update(task.right_members())
         self._opened[benchmark] += 1
         if self._opened[benchmark] == self.problems.test_sizes[benchmark] * repeats:
-            best = self.team.best_members[benchmark] = self.team.most_accurate(right)
-            chosen = BestMemberChosen(benchmark=benchmark, member=best.model.name, correct=right)
+            best = self.team.best_members[benchmark] = self.team.most_accurate(correct)
+            chosen = BestMemberChosen(benchmark=benchmark, member=best.model.name, correct=correct)
             self.steps.note(f"best_member/{segment(benchmark)}", chosen)
 
     async def apply(self, name: str, task: Task) -> None:
-        """Solve, then score."""
+        """Run one method on one problem, then score and record its answer."""
         method, read = self.methods[name], None
         if method.openings == "read" and self.team.switches.notes_openings_read:
             task.openings = read = WatchedOpenings(task.openings)
@@ -145,7 +153,7 @@ class Evaluation:
         except Unsettled:
             if all(event.is_set() for event in self._settled.values()):
                 raise
-            self._came_early.add(name)
+            self._started_too_early.add(name)
             return
         reason = "no_answer" if turn.finish == "stop" else turn.finish
         graded = await task.sheet.score(turn, scored_at)
@@ -162,5 +170,5 @@ class Evaluation:
         self.steps.note(task.path, given)
 
     def defer(self, task: Task, fault: Faulted) -> None:
-        """Lets the views tell an answer that a fault denied from one that a stop cut short."""
+        """Record the fault, so that views can tell this answer from one cut short by a stop."""
         self.steps.note(task.path, AnswerDeferred(place=task.place, reason=str(fault)))

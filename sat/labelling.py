@@ -69,7 +69,7 @@ class LabelFile(Settings):
         return {"name": "reader", **model} if isinstance(model, dict) else model
 
     def experiment(self, run: str) -> Experiment:
-        """The engine's view of it: a team of one, with no method and no problem."""
+        """The labelling as an experiment: a team of one, with no method or problem."""
         shared = self.model_dump(include={*Experiment.model_fields}, exclude_none=True)
         rest = {
             "name": run,
@@ -124,10 +124,10 @@ class Talk(NamedTuple):
     correct: bool | None
 
     def transcript(self, prompts: Prompts) -> Transcript:
-        """Speakers go by their seats, so the reader can favour no model."""
+        """Speakers are named by seat, so that the reader cannot favour a model."""
 
         def verdict(answer: str | None, correct: bool | None) -> str:
-            if answer and is_long(answer):  # its own reply, which is not to be paid for twice
+            if answer and is_long(answer):  # it repeats the turn's text, so showing it costs twice
                 answer = prompts.text("long_answer")
             if answer is None or correct is None:
                 return answer or prompts.text("no_answer")
@@ -173,7 +173,7 @@ class Reading:
 
 
 def fits(prompt: Parts, model: Model) -> bool:
-    """Where the context's size is not given, the provider will say."""
+    """If the model's context size is unknown, send the prompt, and let the provider refuse it."""
     window = model.context_tokens
     return window is None or estimate_tokens(prompt) + REPLY_TOKENS <= window
 
@@ -188,7 +188,7 @@ class Label(Form):
 
 @dataclass(frozen=True)
 class LabellingProgram:
-    """A conversation is read whole or not at all."""
+    """A conversation that is too long for the reader is left unlabelled, and is never cut."""
 
     reader: Model
     reading: Reading
@@ -226,7 +226,7 @@ class LabellingProgram:
 
 
 def _task(team: Team, place: Place) -> Task:
-    """Each step stands where its conversation stands in the source."""
+    """A task with the same path that the conversation has in the run being labelled."""
     problem = Problem(place["benchmark"], place["problem"], "", None, "exact")
     task = Task(team, place.get("split", "test"), problem, place.get("repeat", 0))
     task = task.for_method(place["method"], "labelling")

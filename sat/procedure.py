@@ -1,4 +1,4 @@
-"""A whole experiment, from the openings to the panel. Start reading here."""
+"""A whole experiment: choose the lead, learn a bank, answer the test problems, ask the panel."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,7 +15,7 @@ from sat.evaluation import Evaluation
 from sat.experiment.spec import Experiment
 from sat.learning.evolution import Learner
 from sat.methods.catalog import Description
-from sat.methods.demonstrability import hear_panel
+from sat.methods.demonstrability import ask_panel
 from sat.problems.problem import Problems
 from sat.providers.model import Model
 from sat.teamwork.strategy import Strategy
@@ -28,17 +28,21 @@ class ExperimentProgram:
     experiment: Experiment
     problems: Problems
     methods: Mapping[str, Description]
-    loaded: Bank | None  # a bank to deploy, in place of learning one
-    starting: Bank | None  # a bank that learning goes on from
+    loaded_bank: Bank | None  # from `evaluate.bank`: used as it is, with no learning
+    starting_bank: Bank | None  # from `learn.start_from`
 
     @property
     def models(self) -> list[Model]:
         return self.experiment.used_models
 
+    @property
+    def starting_strategies(self) -> Sequence[Strategy]:
+        return self.starting_bank.strategies if self.starting_bank else ()
+
     def estimate(self, learned: Sequence[Strategy] | None = None) -> Iterator[CallEstimate]:
-        bank = self.loaded.strategies if self.loaded else learned
-        start = self.starting.strategies if self.starting else ()
-        return experiment_calls(self.experiment, self.problems, self.methods, bank, start)
+        bank = self.loaded_bank.strategies if self.loaded_bank else learned
+        starting = self.starting_strategies
+        return experiment_calls(self.experiment, self.problems, self.methods, bank, starting)
 
     async def run(self, team: Team) -> None:
         await Procedure(team, self).run()
@@ -50,21 +54,23 @@ class Procedure:
         self.steps = team.steps
         self.experiment = team.experiment
         self.problems = program.problems
-        self.loaded, self.starting = program.loaded, program.starting
-        self.evaluation = Evaluation(team, program.problems, program.methods, self.starting)
+        self.program = program
+        self.evaluation = Evaluation(
+            team, program.problems, program.methods, program.starting_strategies
+        )
 
     async def run(self) -> None:
-        """Do all that can be done. Raises `Pending` at the end if any step has no outcome."""
-        await in_turn(stage() for stage in (self.learn_and_answer, self.hear_panel))
+        """Run every step that can run. Raises `Pending` at the end if any could not."""
+        await in_turn(stage() for stage in (self.learn_and_answer, self.ask_panel))
 
     async def learn_and_answer(self) -> None:
-        """Methods that need nothing from training do not wait for it."""
+        """These run at the same time, so methods that need no lead or bank can start at once."""
         await self.steps.together(stage() for stage in (self.prepare_team, self.evaluation.run))
 
     async def prepare_team(self) -> None:
         """Choose the lead, then learn or load the bank, and freeze it."""
         try:
-            if self.experiment.lead:  # so that nothing waits for the training openings
+            if self.experiment.lead:  # a named lead need not wait for the training openings
                 self.choose_lead([])
             training = await self.steps.together(
                 Task(self.team, "train", problem, 0).draw_openings()
@@ -74,33 +80,34 @@ class Procedure:
                 self.choose_lead(training)
             await self.freeze_bank(training)
         finally:
-            self.evaluation.settle("lead", "bank")
+            self.evaluation.stop_waiting_for("lead", "bank")
 
     def choose_lead(self, training: Sequence[Task]) -> None:
-        agents = self.team.agents
+        agents, loaded = self.team.agents, self.program.loaded_bank
         correct = Counter(name for task in training for name in task.right_members())
         rule: Literal["experiment", "training", "bank", "roster"]
         if named := [agent for agent in agents if agent.model.name == self.experiment.lead]:
             lead, rule = named[0], "experiment"
         elif training:
             lead, rule = self.team.most_accurate(correct), "training"
-        elif self.loaded and self.loaded.lead is not None:
-            lead, rule = agents[self.loaded.lead], "bank"
+        elif loaded and loaded.lead is not None:
+            lead, rule = agents[loaded.lead], "bank"
         else:
             lead, rule = agents[0], "roster"
         self.steps.note("lead", LeadChosen(member=lead.model.name, correct=correct, rule=rule))
         self.team.chosen_lead = lead
-        self.evaluation.settle("lead")
+        self.evaluation.stop_waiting_for("lead")
 
     async def freeze_bank(self, training: Sequence[Task]) -> None:
-        if self.loaded:
-            bank, seen = list(self.loaded.strategies), list(self.loaded.training)
-        elif self.experiment.learning:
-            start, seen = [], [problem.content_hash for problem in self.problems.train]
-            if self.starting:
-                start, seen = [*self.starting.strategies], [*{*seen, *self.starting.training}]
-            bank = await Learner(self.team, training, self.experiment.learning, start).learn()
-            seen.sort()
+        """Record the bank, with the hashes of all the problems that it was learned on."""
+        program, settings = self.program, self.experiment.learning
+        if loaded := program.loaded_bank:
+            bank, learned_on = list(loaded.strategies), list(loaded.training)
+        elif settings:
+            bank = await Learner(self.team, training, settings, program.starting_strategies).learn()
+            learned_on = sorted(problem.content_hash for problem in self.problems.train)
+            if program.starting_bank:
+                learned_on = sorted({*learned_on, *program.starting_bank.training})
         else:
             return
         frozen = BankFrozen(
@@ -108,14 +115,14 @@ class Procedure:
                 Banked(strategy=s, definition=s.describe(self.team.prompts), turns=s.turns)
                 for s in bank
             ],
-            learned=not self.loaded,
+            learned=not loaded,
             roster_size=len(self.team.agents),
             lead=self.team.lead.number,
-            training=seen,
+            training=learned_on,
         )
         self.steps.note("bank", frozen)
         self.team.frozen_bank = bank
 
-    async def hear_panel(self) -> None:
+    async def ask_panel(self) -> None:
         if self.experiment.panel:
-            await self.steps.each(self.problems.test(), partial(hear_panel, self.team))
+            await self.steps.each(self.problems.test(), partial(ask_panel, self.team))

@@ -1,4 +1,4 @@
-"""Putting a team to work: problems that nobody knows the answer to, and the procedure for them."""
+"""Questions for `sat solve` and `sat serve`: problems with no gold, and how they are answered."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
 def wants_open_responses(experiment: Experiment) -> bool:
-    """Questions are taken to be like the problems that the team learned on, or else its first."""
+    """Questions take the form of the benchmark that the team learned on, or else of the first."""
     learned_on = experiment.learn and experiment.learn.benchmark
     return max(experiment.benchmarks, key=lambda b: b.name == learned_on).response == "open"
 
@@ -29,7 +29,7 @@ def question(text: str, options: Sequence[str] = (), *, is_open: bool) -> Proble
 
 
 def question_from(messages: Sequence[Message], *, is_open: bool) -> Problem:
-    """A client's conversation. Instructions hold for all of it, wherever they stand."""
+    """A client's conversation as a question. Its system messages are joined, wherever they are."""
     said = [each for each in messages if each.text.strip() or _pictures(each)]
     system = "\n\n".join(each.text for each in said if each.role == "system")
     *earlier, last = [each for each in said if each.role != "system"] or [Message("system", ())]
@@ -40,7 +40,7 @@ def question_from(messages: Sequence[Message], *, is_open: bool) -> Problem:
 
 
 def as_question(problem: Problem, *, is_open: bool) -> Problem:
-    """It is named for what it asks, so the same question is always the same problem."""
+    """The id is a hash of what is asked, so the same question is always the same problem."""
     text, options = problem.text.strip(), problem.options
     content = "\n".join([text, *options, *(message.text for message in problem.context)])
     if not text:
@@ -75,17 +75,17 @@ class Answering(Procedure):
         await self.prepare_team()
         for problem in self.problems.test():
             self.note_asked(problem)
-        await self.evaluation.go_through([*self.evaluation.methods], "nothing")
+        await self.evaluation.answer_all([*self.evaluation.methods], "nothing")
 
     async def prepare_team(self) -> None:
         await super().prepare_team()
         self.team.best_members[QUESTIONS] = self.team.lead
-        self.evaluation.settle("best_member")
+        self.evaluation.stop_waiting_for("best_member")
 
     def note_asked(self, problem: Problem) -> None:
         self.steps.note(problem_path("test", QUESTIONS, problem.id), QuestionAsked())
 
     async def answer(self, problem: Problem) -> None:
-        """What `run` does for each question, for one that comes later."""
+        """Answer a question that arrived after the run started."""
         [method], task = self.evaluation.methods, await self.evaluation.open(problem, 0)
         await self.evaluation.apply(method, task.for_method(method))

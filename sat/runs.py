@@ -1,4 +1,4 @@
-"""Which run a command means."""
+"""Finding the run that a command names, and reading basic facts about it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,7 +16,7 @@ from sat.core.upcasting import Json, upcast
 
 
 def chosen_run(ledger: Ledger, name: str | None) -> Run:
-    """The named run, or the latest experiment. Only failing that, a smoke test or a question."""
+    """The named run, or else the latest experiment, or else the latest smoke test or questions."""
     return refuse_labelling(_latest(ledger) if name is None else ledger.run(name))
 
 
@@ -28,9 +28,9 @@ def _latest(ledger: Ledger) -> Run:
 
 
 def chosen(ledger: Ledger, name: str | None, *, hidden: bool = False) -> Run | Sweep:
-    """Like `chosen_run`, where a sweep will do too. If the latest run is a cell, its sweep.
+    """Like `chosen_run`, but it may return a sweep: a named one, or that of the latest run.
 
-    Whatever gives a digest takes the `hidden` cells too, so that hiding one never changes it.
+    A command that prints a digest passes `hidden`, so that hiding a run never changes the digest.
     """
     if name is None:
         run = _latest(ledger)
@@ -47,7 +47,7 @@ def runs_of(subject: Run | Sweep) -> list[Run]:
 
 
 def source_run(ledger: Ledger, name: str) -> Run:
-    """Seeds are alike, so the first stands for a sweep of them. Any other sweep needs a choice."""
+    """The named run. A sweep of seeds alone gives its first run, and any other sweep is refused."""
     sweep = ledger.sweep(name)
     if sweep:
         designs = [{k: v for k, v in c.settings.items() if k not in SEEDS} for c in sweep.cells]
@@ -57,7 +57,7 @@ def source_run(ledger: Ledger, name: str) -> Run:
 
 
 def holder_of(ledger: FilePath | None, problem: str | None) -> str | None:
-    """If this is the whole id of a question that was asked alone, the latest run that took it."""
+    """The latest run that was asked the question with this full id, if `problem` is such an id."""
     if not (problem and problem.startswith("q-")):
         return None
     with ledger_or_bundle(ledger) as book:
@@ -66,14 +66,14 @@ def holder_of(ledger: FilePath | None, problem: str | None) -> str | None:
 
 
 def is_finished(head: Row) -> bool:
-    """A run that grows is finished for now once it has stopped for no reason."""
-    rests = head.type == "RunStopped" and not orjson.loads(head.payload)["reasons"]
-    return rests or head.type == "RunFinished"
+    """A run of questions also counts as finished if it stopped with nothing left to answer."""
+    is_idle = head.type == "RunStopped" and not orjson.loads(head.payload)["reasons"]
+    return is_idle or head.type == "RunFinished"
 
 
 @contextmanager
 def readable(run: Run) -> Iterator[None]:
-    """An imported run may hold anything, so long as its hashes agree."""
+    """Report malformed events as a failed check. An import verifies hashes, and not contents."""
     try:
         yield
     except (LookupError, ValueError, TypeError, AttributeError, OverflowError) as error:
@@ -84,7 +84,7 @@ def readable(run: Run) -> Iterator[None]:
 
 
 def start_of(run: Run) -> Json:
-    """The fields of its `RunStarted`, without the time that it takes to import pydantic."""
+    """The fields of the run's `RunStarted` as plain JSON, since pydantic is slow to import."""
     with readable(run):
         for row in upcast(run, run.rows("RunStarted", end=1)):
             if "experiment" not in (start := orjson.loads(row.payload)):
@@ -103,7 +103,7 @@ def refuse_labelling(run: Run) -> Run:
 
 
 def labellings(ledger: Ledger, *sources: Run) -> Iterator[tuple[Run, Json]]:
-    """Each labelling of these runs. They go by digest, since a run may be imported by any name."""
+    """The labellings of these runs, matched by digest, since an import may rename a run."""
     for run in ledger.runs():
         if of := start_of(run).get("labelling"):
             for source in sources:
@@ -112,7 +112,7 @@ def labellings(ledger: Ledger, *sources: Run) -> Iterator[tuple[Run, Json]]:
 
 
 class Marks(NamedTuple):
-    """What the user did to the replies of a run, or of one that it forks, labels or deploys."""
+    """The replies that a user edited or redid, in a run or in any run or bank that it builds on."""
 
     edited: tuple[str, ...]
     redone: tuple[str, ...]
@@ -125,18 +125,18 @@ class Marks(NamedTuple):
     def in_start(cls, start: Json) -> "Marks":
         own = {"edited": start.get("edits", ()), "redone": start.get("redo", ())}
         labelled = start.get("labelling", {}).get("source", {})
-        bearers = start.get("parent", {}), labelled, start.get("bank", {}), own
-        found = ([path for each in bearers for path in each.get(mark, ())] for mark in cls._fields)
+        origins = start.get("parent", {}), labelled, start.get("bank", {}), own
+        found = ([path for each in origins for path in each.get(mark, ())] for mark in cls._fields)
         return cls(*(tuple(dict.fromkeys(paths)) for paths in found))
 
     def of_learning(self, run: str) -> "Marks":
-        """Those that could have shaped the run's bank, worded to be read in another run."""
+        """The marks that could have affected the run's bank, each with the run's name added."""
         kept = ([path for path in paths if not path.startswith("test/")] for paths in self)
         return Marks(*(tuple(f"{path} in run {run!r}" for path in paths) for paths in kept))
 
 
 def edit_notices(*runs: Run) -> list[str]:
-    """Whatever shows or shares a run says this."""
+    """The warnings that every report and export of an edited or redone run must show."""
 
     def listed(paths: tuple[str, ...]) -> str:
         return ", ".join(paths[:3]) + (f" and {len(paths) - 3:,} more" if paths[3:] else "")

@@ -18,14 +18,14 @@ from sat.core.steps import Effect, Event, Outcome, R
 
 
 class Source:
-    """Each method answers None or False to pass the matter on to the next source."""
+    """Somewhere that outcomes come from. Returning None or False defers to the next source."""
 
     def find(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
-        """An outcome that is already at hand."""
+        """Return an outcome that exists already, without waiting or paying."""
         return None
 
     async def make(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
-        """Asked only if no source has one at hand."""
+        """Produce the outcome. This is called only if no source's `find` returned one."""
         return None
 
     def note(self, path: str, event: Event) -> bool:
@@ -39,7 +39,7 @@ class Source:
 
 
 class Engine:
-    """The method's `Steps`."""
+    """Implements `sat.core.steps.Steps`."""
 
     def __init__(self, sources: Sequence[Source], scheduler: Scheduler) -> None:
         self._sources = sources

@@ -10,7 +10,7 @@ from ledger.runs import COLUMNS, PAGE, Row, Run
 from sat.core.codec import E, decode
 from sat.core.upcasting import is_current, stored_as, upcast
 
-READ_AHEAD = 20_000  # outcomes: a few times what a run has in progress at once
+READ_AHEAD = 20_000  # outcomes to keep in memory: a few times what a run has in progress at once
 
 
 class History:
@@ -37,7 +37,7 @@ class History:
         return self.outcome(row.path) if row and _is_old(row) else row
 
     def outcomes(self, kind: type[E], start: int = 1) -> Iterator[Row]:
-        """Of a kind that every version stored as itself. Unlike `events`, with fingerprints."""
+        """Rows of a kind that no version renamed. Unlike `events`, old ones get fingerprints."""
         for row in self.run.rows(kind.__name__, start=start):
             yield (self.outcome(row.path) or row) if _is_old(row) else row
 
@@ -49,7 +49,7 @@ class History:
                 yield row, decode(row, by_name[row.type])
 
     def _scan_past(self, seq: int) -> None:
-        """A method comes to outcomes in roughly the order stored, and a scan beats look-ups."""
+        """Read ahead, since replay needs outcomes in about their stored order."""
         start, self._next_seq = max(self._next_seq, seq - READ_AHEAD // 2), seq + PAGE
         if len(self._ahead) > READ_AHEAD:
             self._ahead = dict(islice(self._ahead.items(), READ_AHEAD // 2, None))

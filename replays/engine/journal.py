@@ -11,7 +11,7 @@ from sat.core.steps import Event
 
 
 class Journal:
-    """This one keeps nothing."""
+    """The base class discards every event."""
 
     def write(self, path: str, event: Event, texts: Sequence[Content] = ()) -> None:
         """Return at once. It is on disk only when `saved` has returned."""

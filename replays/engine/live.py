@@ -1,4 +1,4 @@
-"""The source that does the work, and writes down what came of it."""
+"""Outcomes from doing the work, which are then recorded."""
 
 import asyncio
 from collections.abc import Sequence
@@ -30,13 +30,13 @@ class LiveStep:
 
 
 class Live(Source):
-    """A step is tried once in a session, however many parts of the method come to it."""
+    """A step is tried once in a session. Other callers with the same path share that attempt."""
 
     def __init__(self, journal: Journal, services: Services) -> None:
         self._journal, self._services = journal, services
-        self._underway: dict[str, list[asyncio.Future[Any]]] = {}  # those who wait, by path
+        self._underway: dict[str, list[asyncio.Future[Any]]] = {}  # by path, the other callers
         self._given_up: dict[str, Pending] = {}
-        self.hindrances: dict[str, str] = {}  # for each cause, the first step that it left pending
+        self.hindrances: dict[str, str] = {}  # by `Pending` message, the first path that raised it
 
     async def make(self, path: str, effect: Effect[R]) -> Outcome[R]:
         if path in self._given_up:
@@ -54,7 +54,8 @@ class Live(Source):
             if isinstance(error, Pending):
                 self.hindrances.setdefault(str(error), path)
                 if step.attempted:
-                    self._given_up[path] = type(error)(str(error))  # without the frames it holds
+                    # A copy, so the traceback is freed.
+                    self._given_up[path] = type(error)(str(error))
             for shared in waiting:
                 if not shared.done():
                     shared.set_exception(error)

@@ -1,4 +1,4 @@
-"""The source that is a run's own record. Whatever it holds is checked before it is used."""
+"""Outcomes from the run's own record. Each is checked against the step that asks for it."""
 
 from collections.abc import Iterator, Sequence
 
@@ -17,9 +17,11 @@ RESTORE_OR_FORK = (
 
 
 class Playback(Source):
-    """A `complete` record may lack nothing. One that is growing has a `journal`.
+    """Raises `CheckFailed` if the code no longer does what the run recorded.
 
-    With `same_code`, what users' code returned is refused if that code has been revised since.
+    With `complete`, a step that has no record is such a failure. With `same_code`, so is a result
+    of a user's code that has been edited since. For a run that is being written, pass its
+    `journal`, which holds the outcomes that are not yet on disk.
     """
 
     def __init__(
@@ -33,9 +35,10 @@ class Playback(Source):
         self.history, self.run = history, history.run
         self._complete, self._same_code = complete, same_code
         self._unsaved = journal.unsaved if journal else {}
-        self._used = bytearray(self.run.head.seq + 1)  # by seq: a byte an event keeps memory flat
-        self._due_from = len(self._used)  # from this seq on, a program's calls must be made again
-        self._last_enclosing: str | None = None  # its outcome shows that no step below is missing
+        self._used = bytearray(self.run.head.seq + 1)  # a flag for each event, by seq
+        self._due_from = len(self._used)  # from this seq on, an agent's calls must be made again
+        # The path of the last agent whose output was found. All of that agent's calls are recorded.
+        self._last_enclosing: str | None = None
 
     def find(self, path: str, effect: Effect[R]) -> Outcome[R] | None:
         for enclosed in self.run.outcomes_under(effect.encloses) if effect.encloses else ():
@@ -50,8 +53,8 @@ class Playback(Source):
         event = decode(row, effect.result)
         if not effect.fits(event):
             raise self.diverged(path, effect.difference(self._remarks(row)))
-        revision = getattr(event, "revision", None)
-        if self._same_code and revision and effect.revision not in (None, revision):
+        checks_code = self._same_code and effect.revision
+        if checks_code and getattr(event, "revision", None) not in (None, effect.revision):
             raise self.diverged(path, "the code that gave its result has been edited since.")
         texts = self.run.texts(row)
         return Outcome(event.restored(self.run) if texts else event, texts)
@@ -60,7 +63,8 @@ class Playback(Source):
         kind = type(event)
         if not kind.outcome or (row := self._recorded(path, kind)) is None:
             return kind.outcome and path in self._unsaved
-        # The same bytes settle it; different bytes may still be the same decision.
+        # Comparing bytes is quick. If they differ, an older release may have stored the same
+        # decision.
         payload = entry(path, event).payload
         same = row.payload == payload and row.type == kind.__name__
         if not same and decode(row, kind).restored(self.run) != event:

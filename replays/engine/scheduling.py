@@ -1,4 +1,4 @@
-"""When work runs. What it finds never depends on that, so none of this is recorded."""
+"""Deciding when work runs. No outcome depends on this, so none of it is recorded."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -11,14 +11,14 @@ from sat.core.pending import Pending, gravest, in_turn
 T = TypeVar("T")
 Owed = Callable[[int], float]
 
-# Per slot: enough work to keep it busy, and little enough that memory stays flat.
+# Limits for each slot of `concurrency`: enough work to keep it busy, while memory stays flat.
 WINDOW = 2  # items in progress
-BACKLOG = 8  # their jobs, beyond which no item is begun
-REVIEW_S = 0.05  # money may come to suffice while no job ends
+BACKLOG = 8  # jobs of those items. Above this, no new item starts
+RECHECK_S = 0.05  # the budget may free up without any item ending, so waiters also poll
 
 
 class Scheduler:
-    """One job after another, for when nothing has to be waited for."""
+    """Runs one job after another. Replay uses it, since no step has to wait."""
 
     def together(self, work: Iterable[Awaitable[T]]) -> Awaitable[list[T]]:
         return in_turn(work)
@@ -30,7 +30,7 @@ class Scheduler:
 
 
 class Brake:
-    """This one holds nothing back."""
+    """Tells the scheduler when to start no more work. The base class never does."""
 
     @property
     def stopped(self) -> str | None:
@@ -56,19 +56,19 @@ _CONTEXT: ContextVar[tuple[int, Load | None]] = ContextVar("context", default=(-
 
 
 def priority() -> int:
-    """Earlier items get free slots first, so that a stopped run holds whole ones."""
+    """The current item's index. Earlier items get slots first, so a stopped run has whole ones."""
     return _CONTEXT.get()[0]
 
 
 def set_priority(index: int) -> None:
-    """For a task that works on an item which came by itself, and not through `each`."""
+    """Set the priority of work that did not start through `each`, such as a served question."""
     _CONTEXT.set((index, None))
 
 
 class ConcurrentScheduler(Scheduler):
     def __init__(self, slots: int, brake: Brake) -> None:
         self._slots, self._brake = slots, brake
-        self._held: dict[asyncio.Future[None], Callable[[], bool]] = {}
+        self._waiters: dict[asyncio.Future[None], Callable[[], bool]] = {}
 
     async def together(self, work: Iterable[Awaitable[T]]) -> list[T]:
         jobs = list(work)
@@ -92,7 +92,7 @@ class ConcurrentScheduler(Scheduler):
                 errors.setdefault(type(error), error)
             finally:
                 load.items -= 1
-                self._review()
+                self._wake_waiters()
 
         def may_begin() -> bool:
             has_room = load.items < self._slots * WINDOW and load.jobs < self._slots * BACKLOG
@@ -106,12 +106,12 @@ class ConcurrentScheduler(Scheduler):
                     break
                 load.items += 1
                 group.create_task(do(index, item))
-                await asyncio.sleep(0)  # lets its jobs join the load before the next is weighed
+                await asyncio.sleep(0)  # let it start its jobs, so that `may_begin` counts them
         if errors:
             raise gravest(errors.values())
 
     async def _job(self, job: Awaitable[T]) -> T:
-        """After an error, cancelling the other jobs would lose replies already paid for."""
+        """An error stops new work. Running jobs finish, so that no paid reply is lost."""
         load = _CONTEXT.get()[1] or Load()
         load.jobs += 1
         try:
@@ -129,12 +129,12 @@ class ConcurrentScheduler(Scheduler):
     async def _until(self, condition: Callable[[], bool]) -> None:
         while not condition():
             released = asyncio.get_running_loop().create_future()
-            self._held[released] = condition
-            await asyncio.wait([released], timeout=REVIEW_S)
-            self._held.pop(released, None)
+            self._waiters[released] = condition
+            await asyncio.wait([released], timeout=RECHECK_S)
+            self._waiters.pop(released, None)
 
-    def _review(self) -> None:
-        for released, condition in list(self._held.items()):
+    def _wake_waiters(self) -> None:
+        for released, condition in list(self._waiters.items()):
             if condition():
-                del self._held[released]
+                del self._waiters[released]
                 released.set_result(None)

@@ -19,10 +19,10 @@ from sat.providers.exchange import ToolDefinition
 from sat.teamwork.strategy import Strategy
 
 Purpose = Literal["source", "probe", "selection"]
-# A "question" is found in version 1 alone.
+# Only runs of version 1 have the kind "question".
 RunKind = Literal["experiment", "smoke", "questions", "labelling", "question"]
-# The shared openings that a method is charged for. With `fresh`, the team draws its own instead.
-# With `read`, each answer says which.
+# The shared openings that count toward a method's cost. With `fresh`, the team draws its own.
+# With `read`, each `AnswerGiven` lists the ones that the method read.
 Openings = Literal["all", "best", "fresh", "none", "read"]
 
 
@@ -36,17 +36,17 @@ class Placed(Event):
 
 
 class Cited(Frozen):
-    """Another run, as it stood."""
+    """A reference to another run, up to the event `seq`."""
 
     name: str
     seq: int
     digest: str
-    edited: tuple[str, ...] = ()  # the paths that it, or any run before it, edited
-    redone: tuple[str, ...] = ()  # the patterns that they asked again
+    edited: tuple[str, ...] = ()  # the paths that `--edit` changed in it or its ancestors
+    redone: tuple[str, ...] = ()  # the patterns that `--redo` asked again in those runs
 
 
 class Parent(Cited):
-    reusable: list[str]  # the models that are reached where the parent reached them
+    reusable: list[str]  # the models whose addresses are the same as in the parent
 
 
 class Labelling(Frozen):
@@ -67,24 +67,25 @@ class SessionBegan(Remark):
     versions: dict[str, str]
     at: int
     parent: Parent | None = None
-    reuse: bool = False  # it borrows from the ledger's other runs, as any fork does
+    reuse: bool = False  # whether it borrows from the ledger's other runs, as any fork does
     revisions: dict[str, str] = {}  # of users' code, by its setting, such as `graders.tests`
 
 
 class Switches(Frozen):
-    """Where the method's behaviour has changed, a run and its forks keep the one that it had."""
+    """Behaviours that changed between releases. A run and its forks keep their original ones."""
 
     draws_by: Literal["text", "path"] = "text"  # what a problem's random draws depend on
     # Whether the lead opens anew for each strategy in `linearized` and `homogeneous`.
     stand_ins_open_anew: bool = False
-    notes_openings_read: bool = True  # if not, a user's method is charged for them all
-    scores_samples: bool = True  # whether a Python grader scores each of `self_consistency`'s
+    notes_openings_read: bool = True  # if false, a user's method is charged for all the openings
+    scores_samples: bool = True  # whether a Python grader scores each `self_consistency` sample
 
 
 class RunStarted(SessionBegan):
-    """One `ProblemAdded` follows per problem. `about` names the experiment that it serves.
+    """A `ProblemAdded` follows for each problem.
 
-    A run of questions may start with none, and have them added as they come.
+    A run of questions may start with none, and have them added as they come. `about` names the
+    experiment that the questions are put to.
     """
 
     kind: RunKind
@@ -101,7 +102,8 @@ class RunStarted(SessionBegan):
     tools: dict[str, list[ToolDefinition]] = {}  # by the name that members list
     starting_bank: dict[str, Any] | None = None  # what `learn.start_from` named
     left_out: dict[str, int] = {}  # by benchmark, the rows of its file that could not be used
-    # An earlier release's rules read its problem files and its JSON replies. A fork uses today's.
+    # Whether its problem files and JSON replies were read by an earlier release's rules. A fork
+    # uses today's.
     read_by_earlier_rules: bool = False
     shard: tuple[int, int] | None = None  # I of N, where a sweep was spread over N ledgers
 
@@ -111,7 +113,7 @@ class RunResumed(SessionBegan):
 
 
 class RunStopped(Remark):
-    """With no `reasons`, a run that grows has answered what it was asked."""
+    """`reasons` is empty if a run of questions has answered all that it was asked so far."""
 
     reasons: list[str]
     at: int
@@ -145,14 +147,14 @@ class ProblemAdded(Remark):
 
 
 class QuestionAsked(Event):
-    """The run has taken this problem. Being an outcome, it is found by its path at once."""
+    """The run accepted this question. It is an outcome, so that it can be looked up by its path."""
 
 
 # Calls and grades
 
 
 class Batched(Frozen):
-    """What the reply to a call in a batch is recorded with, whichever session collects it."""
+    """What a later session needs to record the reply to a call that was sent in a batch."""
 
     inputs: str
     place: Place
@@ -179,7 +181,7 @@ class RequestSent(Remark):
     schema_name: str | None = None
     reserved_usd: float | None = None
     at: int | None = None
-    batched: Batched | None = None  # if so, it goes out with the next wave
+    batched: Batched | None = None  # set if the request goes out in the next batch
 
 
 class AttemptFailed(Remark):
@@ -246,7 +248,7 @@ class BatchSubmitted(Remark):
 
 
 class BatchEnded(Remark):
-    """All that came of it is recorded. Those of its calls that are still open were never taken."""
+    """The batch's replies are all recorded. Any call of it that has no outcome was never run."""
 
     label: str
     ending: str
@@ -256,7 +258,7 @@ class BatchEnded(Remark):
 class WithAnswer(Event):
     """An event with an `answer`, for which a stand-in is stored if it is long."""
 
-    if TYPE_CHECKING:  # each kind has it in its own place among the fields
+    if TYPE_CHECKING:  # each subclass declares the field, since the order of fields is stored
         answer: str | None
 
     def as_stored(self) -> tuple[Self, Sequence[Text]]:
@@ -321,7 +323,7 @@ class AnswersGrouped(Result):
 
 class MemberChosen(Event):
     member: str
-    correct: dict[str, int]  # each member's right openings
+    correct: dict[str, int]  # how many openings each member got right
 
 
 class LeadChosen(MemberChosen):
@@ -371,7 +373,11 @@ class StrategyMerged(Event):
 
 
 class Standing(Frozen):
-    """The most that a strategy could add: `gains[k]` problems that the bank solves k times."""
+    """An upper bound on what a strategy could add to the bank.
+
+    `gains[k]` counts the problems that it solved or has not tried, among those that k banked
+    strategies solve.
+    """
 
     strategy: str
     gains: list[int]
@@ -458,7 +464,7 @@ class AnswerGiven(Placed, WithAnswer):
     unanswered_reason: str | None = None
     score: float | None = None
     feedback: str | None = None
-    openings_read: list[str] | None = None  # for a user's method, the members whose it read
+    openings_read: list[str] | None = None  # the members whose openings a user's method read
 
 
 class TeamSkipped(Placed):
@@ -466,7 +472,7 @@ class TeamSkipped(Placed):
 
 
 class AnswerDeferred(Remark):
-    """A fault left this method's answer pending. With the method `opening`, it left them all."""
+    """A fault left this answer pending. If the method is `opening`, that holds for every method."""
 
     place: Place
     reason: str
@@ -491,7 +497,7 @@ class PairDrawn(Placed):
 
 
 class ConversationAdded(Remark):
-    """Its texts are the transcript. `place` and the paths of its `turns` are the source's."""
+    """Its texts are the transcript. `place` and `turns` refer to the run that is being labelled."""
 
     place: Place
     turns: list[str]

@@ -1,7 +1,8 @@
-"""What identifies a request: its text, its settings and its sample, and none of their names.
+"""A request's fingerprint: a hash of its seed, model, sample, settings and messages.
 
-The sample tells apart equal requests within a run: it is the repeat, the place in the method, and
-which of several members with one model is asked. Fingerprints are stored, so they never change.
+The sample tells equal requests apart within a run: it holds the repeat, the position in the method,
+and which of several members with one model is asked. No name of a run, problem or member is hashed.
+Fingerprints are stored, so this calculation must never change.
 """
 
 import json
@@ -15,13 +16,13 @@ _canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=asd
 
 
 def model_identity(model: Mapping[str, Any]) -> str:
-    """From a model's settings. Its address is left out, since a server may move."""
+    """The settings that identify a model. Its address is left out, since a server may move."""
     unusual = [] if model.get("system_role", True) else ["no system role"]
     return _canonical([model.get("provider"), model["model"], model.get("extra", {}), *unusual])
 
 
 def twins(models: Sequence[Mapping[str, Any]]) -> list[int]:
-    """For each model, how many before it could be sent the very same requests."""
+    """For each model, how many earlier ones are identical to it, and so need other samples."""
     keys = [(model_identity(model), model.get("max_tokens")) for model in models]
     return [keys[:index].count(key) for index, key in enumerate(keys)]
 

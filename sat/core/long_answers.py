@@ -1,7 +1,7 @@
-"""A long answer, such as an open response, is stored once as a text. Events hold a stand-in.
+"""A long answer, such as an open response, is stored as a text. Events hold a short stand-in.
 
-So it costs the ledger nothing beside its reply, and the query cache never holds it. Stand-ins are
-equal where their answers are.
+The ledger stores equal texts once, so an answer that repeats its reply takes no more room, and the
+query cache never holds it. Equal answers have equal stand-ins.
 """
 
 import re
@@ -10,14 +10,14 @@ from ledger.runs import Run
 from ledger.texts import Text
 from sat.display import counted
 
-LONGEST_HELD = 500  # in an event
-LONGEST_SHOWN = 200  # in a label
+LONGEST_HELD = 500  # characters of an answer that an event holds directly
+LONGEST_SHOWN = 200  # characters of an answer that a page or table shows directly
 OPENING = "[a response of "
 _STAND_IN = re.compile(r"\[(a response of [\d,]+ words?), text ([0-9a-f]{32})\]")
 
 
 def needs_stand_in(answer: str) -> bool:
-    """So does one that could be taken for a stand-in."""
+    """An answer that looks like a stand-in gets one too, so that it is never mistaken for one."""
     return len(answer) > LONGEST_HELD or answer.startswith(OPENING)
 
 
@@ -35,7 +35,7 @@ def is_long(answer: str) -> bool:
 
 
 def shortened(answer: str) -> str:
-    """For a label, which has no room for a whole reply."""
+    """The answer, or its length in words if it is too long to show on one line."""
     if found := _STAND_IN.fullmatch(answer):
         return found[1]
     return _described(answer) if is_long(answer) or answer.count("\n") > 1 else answer

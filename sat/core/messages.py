@@ -13,21 +13,21 @@ from ledger.texts import Blob, Content, Text, hash_of
 from sat.core.secrets import scrub
 
 Role = Literal["system", "user", "assistant", "tool"]
-# Anything but "stop" is an outcome that a retry cannot change.
+# Why a reply ended. Each of these is recorded as the outcome, since a retry would not help.
 Finish = Literal[
     "stop", "length", "empty", "refusal", "moderation", "context_overflow", "oversized", "other"
 ]
 
 
 class Quotation(Text):
-    """A member's reply, which knows the `seat` of its writer wherever it is quoted."""
+    """A member's reply, tagged with its `seat`, so that a request can record whom it quotes."""
 
     __slots__ = ("seat",)
     seat: int
 
     @classmethod
     def of(cls, reply: str, seat: int) -> Self:
-        """A reply that is no `Text` was written by a user's method, and is not yet scrubbed."""
+        """A plain string comes from a user's method, so any keys are scrubbed from it here."""
         if isinstance(reply, cls) and reply.seat == seat:
             return reply
         quotation = cls(reply, reply.digest) if isinstance(reply, Text) else cls(scrub(reply))
@@ -98,19 +98,22 @@ _JSON_PARTS: dict[str, type[ToolCall | ToolResult | ProviderTurn]] = {
 
 
 class Message:
-    """It is sent again with every later turn, so it is hashed and prepared for storage once."""
+    """A message is sent again with every later turn, so it is hashed once, when it is made."""
 
-    __slots__ = ("fingerprint", "parts", "role", "stored")
+    __slots__ = ("fingerprint", "parts", "role", "stored", "text")
 
     def __init__(self, role: Role, parts: Parts) -> None:
         self.role = role
         self.parts = parts
-        self.stored = [part.stored if isinstance(part, JsonPart) else part for part in parts]
-        self.fingerprint = role.encode() + b"".join(_digests(parts))
-
-    @property
-    def text(self) -> str:
-        return "".join([part for part in self.parts if isinstance(part, str)])
+        texts = [part for part in parts if isinstance(part, Text)]
+        self.text: str = texts[0] if len(texts) == 1 else "".join(texts)
+        self.stored: Sequence[Content] = texts
+        if texts and len(texts) == len(parts):  # the usual case, which `_digests` would do slowly
+            digests = texts[0].digest if len(texts) == 1 else hash_of(self.text.encode())
+        else:
+            self.stored = [part.stored if isinstance(part, JsonPart) else part for part in parts]
+            digests = b"".join(_digests(parts))
+        self.fingerprint = role.encode() + digests
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Message) and self.fingerprint == other.fingerprint

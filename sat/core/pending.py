@@ -1,4 +1,4 @@
-"""A step without an outcome. It stops whatever depends on it, so an outage is never scored."""
+"""Steps that cannot finish now. They stop whatever depends on them, so no outage is scored."""
 
 from collections.abc import Awaitable, Iterable
 from typing import TypeVar
@@ -7,11 +7,15 @@ T = TypeVar("T")
 
 
 class Pending(Exception):
-    """This step has no outcome yet. The text gives the cause and next step, alike for a cause."""
+    """The step has no outcome yet.
+
+    The message gives the cause and the next step. It names no path, so that a run can report each
+    cause once.
+    """
 
 
 class Faulted(Pending):
-    """The step had its chance, and a fault elsewhere denied it. No stop cut it short."""
+    """The step was tried and failed, as in an outage. It was not just cut short by a stop."""
 
 
 class Unsettled(Pending):
@@ -19,20 +23,20 @@ class Unsettled(Pending):
 
 
 def gravest(errors: Iterable[BaseException]) -> BaseException:
-    """The one that speaks for all: work is only as far along as its most hindered part."""
-    lesser: list[type[BaseException]] = [Unsettled, Pending, Faulted]
-    return min(errors, key=lambda e: lesser.index(type(e)) if type(e) in lesser else -1)
+    """The error to raise for several jobs: any real error, else the first kind listed below."""
+    kinds: list[type[BaseException]] = [Unsettled, Pending, Faulted]
+    return min(errors, key=lambda e: kinds.index(type(e)) if type(e) in kinds else -1)
 
 
 async def in_turn(work: Iterable[Awaitable[T]]) -> list[T]:
-    """One job after another. Each goes as far as it can before `Pending` is raised."""
+    """Run jobs one after another. If one raises `Pending`, the rest run before it is raised."""
     results = []
-    hindrance: BaseException | None = None
+    error: BaseException | None = None
     for job in work:
         try:
             results.append(await job)
         except Pending as pending:
-            hindrance = gravest([hindrance or pending, pending])
-    if hindrance:
-        raise hindrance
+            error = gravest([error or pending, pending])
+    if error:
+        raise error
     return results

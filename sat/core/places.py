@@ -26,7 +26,7 @@ _KINDS = ("opening", "summary", "certificate")
 
 
 class Place(TypedDict, total=False):
-    """What is absent is the usual: the test split, the first repeat, an ordinary turn."""
+    """A missing key has its usual value: the test split, the first repeat, an ordinary turn."""
 
     split: Split
     benchmark: str
@@ -34,7 +34,7 @@ class Place(TypedDict, total=False):
     repeat: int
     method: str  # or opening, trial, reflection, grading or panel
     strategy: str
-    pool: str  # names it, where a method judges more than one
+    pool: str  # the pool's name, if a method judges more than one
     phase: int
     round: int
     seat: int
@@ -53,13 +53,13 @@ def problem_path(split: Split, benchmark: str, problem: str) -> str:
 
 @lru_cache(maxsize=1024)
 def numbered(step: str) -> Place:
-    """Methods say where they are by naming steps `phaseN` and `roundN`."""
+    """The phase and round that a step's name gives, as in `phase2/round1`."""
     found = filter(None, map(_NUMBERED.fullmatch, step.split("/")))
     return {match[1]: int(match[2]) for match in found}  # type: ignore[return-value]
 
 
 @lru_cache(maxsize=1024)
 def spoken(step: str) -> Place:
-    """What the name of a turn says of its place."""
+    """Like `numbered`, with the kind of turn if its name gives one, as in `phase2/summary`."""
     kind = step.rpartition("/")[2]
     return {**numbered(step), "kind": kind} if kind in _KINDS else numbered(step)

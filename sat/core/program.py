@@ -12,10 +12,10 @@ from sat.teamwork.team import Team
 class Program(Protocol):
     @property
     def models(self) -> list[Model]:
-        """Those that it may call, and that therefore need keys and prices."""
+        """The models that it may call, which therefore need keys and prices."""
 
     def estimate(self, learned: Sequence[Strategy] | None = None) -> Iterator[CallEstimate]:
         """The calls that it is expected to make. Pass a `learned` bank once that is known."""
 
     async def run(self, team: Team) -> None:
-        """Do all that can be done. Raises `Pending` at the end if any step has no outcome."""
+        """Run every step that can run. Raises `Pending` at the end if any could not."""

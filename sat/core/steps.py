@@ -1,6 +1,7 @@
-"""The method's only contact with the world: perform an effect, note a decision, work together.
+"""Steps: the only way in which an experiment's code reaches models, tools and the ledger.
 
-A step is named by its path, its place in the experiment, never by when it happens. Recording,
+A step either performs an effect, such as a model call, or notes a decision, such as a vote. It is
+named by a path, which says where in the experiment it is, and never when it happened. Recording,
 resuming, replaying and forking differ only in where the engine finds each step's outcome.
 """
 
@@ -26,10 +27,12 @@ class Frozen(BaseModel):
 
 class Event(Frozen):
     version: ClassVar[int] = VERSION
-    outcome: ClassVar[bool] = True  # one per path, and replay must arrive at it
+    # Whether it is a step's outcome. A path has at most one, and replay checks that it reaches
+    # each.
+    outcome: ClassVar[bool] = True
 
     def as_stored(self) -> tuple[Self, Sequence[Text]]:
-        """What its payload is to hold, and any of it that is to be kept apart, as texts."""
+        """The event to store as JSON, and any long values to store beside it as texts."""
         return self, ()
 
     def restored(self, run: Run) -> Self:
@@ -38,13 +41,13 @@ class Event(Frozen):
 
 
 class Remark(Event):
-    """Something that happened around the method's steps."""
+    """An event that is no step's outcome, such as a failed attempt. Replay does not check it."""
 
     outcome: ClassVar[bool] = False
 
 
 class Result(Event):
-    """What came of an effect. `inputs` is the effect's fingerprint, unless that is unknown."""
+    """The outcome of an effect. `inputs` is the effect's fingerprint, if one was recorded."""
 
     inputs: str | None
 
@@ -59,11 +62,13 @@ class Outcome(NamedTuple, Generic[R]):
 
 
 class Services(NamedTuple):
-    """What does the work. Replay has none. Offline, there is no dispatcher."""
+    """What effects use to do their work. With `--offline`, there is no dispatcher."""
 
     dispatcher: "Dispatcher | None"
     graders: "Graders"
-    routes: Mapping[str, Model] = {}  # by member, where the dispatcher knows it by another name
+    # By member's name, the model to call instead. Runs that share a dispatcher need this if their
+    # members' names clash.
+    routes: Mapping[str, Model] = {}
 
 
 class Loan(NamedTuple, Generic[R]):
@@ -72,54 +77,58 @@ class Loan(NamedTuple, Generic[R]):
     outcome: Outcome[R]
     lender: str
     is_parent: bool
-    # For each pair of its member and ours that have the same address, the lender's model.
+    # The lender's models, by (its name there, its name here), for models at the same address.
     models: Mapping[tuple[str, str], Model]
 
 
 class Step(Protocol):
-    """What an effect may use while it is being done."""
+    """What the engine gives an effect while it is being performed."""
 
     @property
     def services(self) -> Services: ...
 
     @property
     def priority(self) -> int:
-        """The lower goes first."""
+        """Calls with a lower number get a free slot first."""
 
     def remark(self, event: Remark, texts: Sequence[Content] = ()) -> None: ...
 
     async def saved(self) -> None:
-        """Wait until all that has happened is on disk, before doing what cannot be undone."""
+        """Wait until every event so far is on disk. Call it before doing what cannot be undone."""
 
 
 class Effect(ABC, Generic[R]):
-    """Work whose outcome is recorded, since doing it again may cost money or come out otherwise."""
+    """Work whose outcome is recorded, since a repeat may cost money or give another result."""
 
     __slots__ = ()
     result: type[R]
-    fingerprint: str  # a hash of what it is given
-    reusable: bool = False  # whether another run's outcome may stand in for it
-    revision: str | None = None  # of the user's code that does it, where that is at hand
-    encloses: str | None = None  # a path, if doing it performs the steps below that path
-    among: str | None = None  # a path, if it and the steps below that are named by their content
+    fingerprint: str  # a hash of its inputs
+    reusable: bool = False  # whether another run's outcome may be borrowed for it
+    revision: str | None = None  # a hash of the user's code that it runs, if that code is loaded
+    # Set by an effect that runs a user's agent: the path under which the agent's calls are
+    # recorded. Replay skips those calls when it takes the agent's recorded output.
+    encloses: str | None = None
+    # Set by each such call, to that same path. A call is named by a hash of its request, so a
+    # changed request can only be explained by comparing it with the others under this path.
+    among: str | None = None
 
     @abstractmethod
     async def perform(self, step: Step) -> Outcome[R]: ...
 
     def borrow(self, loan: Loan[R], step: Step) -> Outcome[R] | None:
-        """Another run's outcome for the same fingerprint, made this run's own, if it will do."""
+        """Adapt another run's outcome for this run, or return None if it must not be reused."""
         return loan.outcome
 
     def fits(self, recorded: R) -> bool:
         return recorded.inputs in (self.fingerprint, None)
 
     def difference(self, remarks: Iterable[tuple[Remark, Sequence[Content]]]) -> str:
-        """How this differs from an effect that does not fit, and left these remarks."""
+        """Explain why the recorded outcome does not fit, given the remarks recorded at its path."""
         return f"its {self.result.__name__} was recorded for other inputs."
 
 
 class Steps(Protocol):
-    """Any awaited step may raise `Pending`: it has no outcome yet, so nothing may be concluded."""
+    """The engine, as an experiment sees it. A step that cannot finish now raises `Pending`."""
 
     async def perform(self, path: str, effect: Effect[R]) -> Outcome[R]: ...
 
@@ -127,13 +136,16 @@ class Steps(Protocol):
         """Record a decision, or check it against the record. A remark is never checked."""
 
     def had(self, path: str) -> bool:
-        """Whether the run had an outcome there before this session began."""
+        """Whether the path had an outcome before this process opened the run."""
 
     def recall(self, path: str) -> Text:
-        """The first text of an earlier step, which the method need not then keep in memory."""
+        """Read back an earlier step's first text, so that the caller need not keep it in memory."""
 
     def together(self, work: Iterable[Awaitable[T]]) -> Awaitable[list[T]]:
-        """Results in order. All the work goes as far as it can before `Pending` is raised."""
+        """Run jobs at once, and return their results in order.
+
+        If one raises `Pending`, the others still run as far as they can before it is raised.
+        """
 
     def each(
         self,
@@ -142,8 +154,9 @@ class Steps(Protocol):
         *,
         owed: Callable[[int], float] | None = None,
     ) -> Awaitable[None]:
-        """Like `together` for any number of items: a few at a time, the earliest first.
+        """Like `together`, but for a long stream of items, of which only a few run at a time.
 
-        `owed` gives the calls still to be made for whatever comes before the item at an index.
-        With it, the items yield to all other work, and one is begun only if the money covers that.
+        `owed(index)` estimates the calls still needed by all the work before that item. If it is
+        given, the item starts only when the budget covers those calls, and its own calls wait
+        behind those of earlier items and of learning.
         """

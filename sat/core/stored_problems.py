@@ -14,7 +14,7 @@ def problem_added(split: Split, problem: Problem) -> tuple[str, ProblemAdded, li
     sizes, _, _, context = pack(problem.context)
     counts = {"images": len(problem.images), "examples": len(problem.examples), "context": sizes}
     fields: dict[str, Any] = vars(problem) | counts
-    added = ProblemAdded(split=split, **fields)  # which passes over its texts
+    added = ProblemAdded(split=split, **fields)  # the event ignores the problem's texts
     further = [*problem.images, *context]
     row = [Text(problem.row or "")] if problem.row or further else []
     path = problem_path(split, problem.benchmark, problem.id)

@@ -30,7 +30,7 @@ class Ask(Effect[ReplyReceived]):
     place: Place
     stage: Stage
     request: Request
-    follows: str | None = None  # in a turn with tools, the path of its first reply
+    follows: str | None = None  # the path of the turn's first reply, if this call comes after tools
 
     @property
     def model(self) -> Model:
@@ -49,7 +49,7 @@ class Ask(Effect[ReplyReceived]):
         return self.answered(reply)
 
     def sent(self, reserved_usd: float | None) -> tuple[RequestSent, list[Content]]:
-        """The event for one attempt, and its texts. `stored_request` is the reverse."""
+        """The event for one attempt, with its texts. `stored_request` reads it back."""
         request = self.request
         sizes, kinds, quoted, contents = pack(request.messages)
         event = RequestSent(
@@ -69,7 +69,7 @@ class Ask(Effect[ReplyReceived]):
         return event, [*contents, _schema_text(request.schema)] if request.schema else contents
 
     def answered(self, reply: Reply) -> Outcome[ReplyReceived]:
-        """The event for a reply, and its texts. `reply_parts` is the reverse."""
+        """The `ReplyReceived` event for a reply, with its texts. `reply_parts` reads them back."""
         may_call = self.request.tools and self.request.options.get("tool_choice") != "none"
         if reply.tool_calls and not may_call:  # some servers ignore `tool_choice`
             finish = reply.finish if reply.text else "empty"
@@ -83,14 +83,14 @@ class Ask(Effect[ReplyReceived]):
             member=self.model.name,
             at=int(time.time()),
             follows=self.follows,
-            **fields,  # the event has no fields for the reply's texts, and passes over them
+            **fields,  # the event ignores the reply's texts, which are stored beside it
         )
         further = [part.stored for part in (*reply.tool_calls, reply.provider_turn) if part]
         reasoning = [Text(reply.reasoning)] if reply.reasoning or further else []
         return Outcome(received, [Text(reply.text), *reasoning, *further])
 
     def edited(self, text: str) -> Outcome[ReplyReceived]:
-        """The user's text as the reply. It counts as reused, since this run did not buy it."""
+        """A reply that `--edit` supplies. It counts as reused, since this run did not buy it."""
         reply, texts = self.answered(Reply(text, "stop"))
         free = {"input_tokens": 0, "output_tokens": 0, "cost_usd": 0.0, "reused": True}
         return Outcome(reply.model_copy(update=free | {"edited": True}), texts)
@@ -102,10 +102,11 @@ class Ask(Effect[ReplyReceived]):
             return None
         resized = theirs.context_tokens != self.model.context_tokens
         if resized and reply.finish in ("context_overflow", "length"):
-            return None  # the window is no part of the request, yet it is what ended this reply
+            return None  # a window of another size might have let this reply finish
         if reply.finish == "context_overflow" and not loan.is_parent:
             return None  # the server may have been given a larger window since
-        step.remark(*self.sent(None))  # so that this run stands alone
+        # Record the request too, so this run replays without the lender.
+        step.remark(*self.sent(None))
         ours = {"place": self.place, "stage": self.stage, "member": self.model.name}
         lent = {"follows": self.follows, "reused": True, "reused_from": loan.lender}
         return Outcome(reply.model_copy(update=ours | lent), texts)
@@ -130,7 +131,7 @@ class Ask(Effect[ReplyReceived]):
 
 @dataclass(slots=True)
 class Attempts:
-    """Each attempt is on disk before it goes out, and with it every reply that it could quote."""
+    """Records attempts. Each is on disk before it is sent, and so is every reply that it quotes."""
 
     ask: Ask
     step: Step
@@ -165,7 +166,7 @@ def stored_request(sent: RequestSent, contents: Sequence[Content], model: Model)
 
 
 def reply_parts(outcome: Outcome[ReplyReceived]) -> Parts:
-    """What a reply holds beside its text: tool calls, and the provider's own form of it all."""
+    """A stored reply's tool calls, and the provider's own copy of the reply if one was kept."""
     calls, further = outcome.event.tool_calls, [json.loads(text) for text in outcome.texts[2:]]
     return (
         *(ToolCall(**fields) for fields in further[:calls]),
@@ -180,7 +181,7 @@ def compare(recorded: Iterable[Message], now: Iterable[Message]) -> str:
 
 
 def _schema_text(schema: Schema) -> Text:
-    """Unsorted, since the order of properties is the order of the model's thoughts."""
+    """Keys are not sorted, since a model fills in the properties in the order given."""
     return Text(json.dumps(schema.body))
 
 

@@ -15,7 +15,7 @@ from sat.problems.problem import Problem
 
 
 def _fingerprint(problem: Problem, subject: object) -> str:
-    """Short, since it is only ever compared at one path, to catch a change of code."""
+    """A short hash is enough, since it is only compared with the one recorded at the same path."""
     rule = f"{problem.grader}\n{problem.answer_type}\n{len(problem.options)}\n{subject}"
     return f"{crc32(rule.encode()):08x}"
 

@@ -1,4 +1,4 @@
-"""The terms in which calls are estimated.
+"""The types that describe an estimate of calls.
 
 The upper bounds follow from the method. The likely figures are guesses, which a pilot run corrects.
 """
@@ -30,7 +30,7 @@ def exactly(count: int) -> Amount:
 
 
 class Role(Enum):
-    """Who is asked, where the experiment names no model."""
+    """Who is asked, if that is not known until the run has chosen."""
 
     ANY_MEMBER = "any member"
     LEAD = "the lead"
@@ -57,7 +57,7 @@ class CallEstimate(NamedTuple):
         return self._replace(requests=self.requests.times(count))
 
     def with_tools(self, experiment: Experiment) -> "CallEstimate":
-        """A member with tools may need several calls for one turn. Nobody has tools for a form."""
+        """With tools, one turn may take several calls. Forms are sent without tools."""
         if self.is_form:
             return self
         members = [member for member in experiment.team if member.name == self.who]

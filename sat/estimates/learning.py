@@ -44,7 +44,7 @@ def learning_calls(experiment: Experiment, start: Sequence[Strategy]) -> Iterato
         return asked._replace(chain=learn.rounds)
 
     yield from trials("learning", exactly(learn.size), exactly(size * INITIAL_ROUNDS + 1), 1)
-    for strategy in start:  # side by side; a copy of the initial strategy is not tried again
+    for strategy in start:  # these run at once, and a copy of `initial` is not tried again
         count = Amount(learn.size * (strategy.name != "initial"), learn.size)
         yield from trials("learning", count, exactly(strategy.turns + 1), 1 / len(start))
 

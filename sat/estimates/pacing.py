@@ -1,4 +1,4 @@
-"""The calls still needed by work that has begun, so that a budget buys whole problems."""
+"""Counting the calls that started work still needs, so that a budget finishes whole problems."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -17,7 +17,7 @@ class RemainingCalls:
 
     def __init__(self, team: Team, start: Sequence[Strategy] = ()) -> None:
         self._team, self._start = team, start
-        self.learning_calls = self._count(learning_calls(team.experiment, start))  # until it ends
+        self.learning_calls = self._count(learning_calls(team.experiment, start))  # set to 0 later
         self.done: Counter[Hashable] = Counter()  # problems, by group
         self._calls: dict[Hashable, float] = {}  # on one problem, by group
 
@@ -40,7 +40,7 @@ class RemainingCalls:
         return self.learning_calls + sum(behind)
 
     def _count(self, estimates: Iterable[CallEstimate]) -> float:
-        """Every turn is taken to use all its tool calls, since too high a count only slows work."""
+        """Assume that each turn uses all its tool calls. An overestimate only slows the run."""
         return sum(
             each.requests.likely * (1 if each.is_form else each.calls_each.most)
             for each in (estimate.with_tools(self._team.experiment) for estimate in estimates)

@@ -1,4 +1,4 @@
-"""One source problem's archive, and how the reflector reads it."""
+"""The strategies that were tried on one training problem, and how the reflector is shown them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,13 +11,13 @@ from sat.teamwork.structured import estimate_tokens
 from sat.teamwork.task import Task
 from sat.teamwork.turn import Turn
 
-MOST_TOOL_CHARS = 600  # of a call's arguments, and of its result
+MOST_TOOL_CHARS = 600  # the reflector sees this much of a call's arguments, and of its result
 PASSAGES = {"opening": "said_alone", "certificate": "said_in_certificate"}
 
 
 @dataclass(slots=True)
 class Candidate:
-    """A strategy and what became of it. Without a `trial`, the audit rejected it."""
+    """A strategy and its results. It has no `trial` if the audit rejected it."""
 
     strategy: Strategy
     parent: str | None = None

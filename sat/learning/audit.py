@@ -1,4 +1,4 @@
-"""The leakage audit: a strategy may carry nothing from its source problem."""
+"""The leakage audit: a strategy must not give away the problem that it was written for."""
 
 import re
 from typing import Annotated, ClassVar
@@ -10,7 +10,7 @@ from sat.teamwork.strategy import Strategy
 from sat.teamwork.structured import SHORT_REPLY_TOKENS, ask_for
 from sat.teamwork.task import Task
 
-NOTABLE = re.compile("[a-z]{4,}|[0-9]{2,}")  # single digits number agents and phases
+NOTABLE = re.compile("[a-z]{4,}|[0-9]{2,}")  # single digits are usually an agent or a phase
 
 
 class Audit(Form):
@@ -24,7 +24,7 @@ class Audit(Form):
 
 
 async def passes_audit(strategy: Strategy, source: Task, auditor: Model) -> bool:
-    """An audit that yields no usable reply rejects."""
+    """If the auditor gives no usable reply, the strategy fails."""
     task, prompts = source.for_method("reflection").for_strategy(strategy.name), source.team.prompts
     definition, gold = strategy.describe(prompts), task.gold_in_words
     shared = _shared_words(f"{task.statement} {task.problem.gold or ''}", definition) or prompts(
@@ -42,7 +42,7 @@ async def passes_audit(strategy: Strategy, source: Task, auditor: Model) -> bool
 
 
 def _shared_words(problem: str, definition: str) -> str:
-    """Evidence for the auditor to weigh. Small models read straight past a borrowed noun."""
+    """Words that both texts use. Without this list, small models overlook a copied word."""
     ours = set(NOTABLE.findall(definition.lower()))
     shared = (word for word in NOTABLE.findall(problem.lower()) if word in ours)
     return ", ".join(dict.fromkeys(shared))

@@ -16,7 +16,7 @@ from sat.teamwork.team import Team
 
 class Learner:
     def __init__(
-        self, team: Team, training: Sequence[Task], settings: Learn, start: Sequence[Strategy]
+        self, team: Team, training: Sequence[Task], settings: Learn, starting: Sequence[Strategy]
     ) -> None:
         self.steps = team.steps
         self.prompts = team.prompts
@@ -24,21 +24,22 @@ class Learner:
         self.settings = settings
         self.reflector = team.model(settings.reflector)
         self.initial = initial_strategy(len(team.agents), team.prompts)
-        self.start = list(self.distinct_from_initial(start))
+        self.starting = list(self.distinct_from_initial(starting))
         self.trials = Trials(must_convince=settings.objective == "demonstrable")
 
     async def learn(self) -> list[Strategy]:
-        archives = await self.seed_archives()
+        archives = await self.start_archives()
         await self.steps.together(map(self.evolve, archives))
         eligible = {s.name: s for archive in archives for s in archive.eligible}
         return await self.choose_bank([*eligible.values()])
 
-    async def seed_archives(self) -> list[Archive]:
-        """Each training problem's archive starts with the initial strategy's attempt at it.
+    async def start_archives(self) -> list[Archive]:
+        """Start each training problem's archive with the initial strategy's attempt at it.
 
-        Those of any starting bank follow. They need no audit, since they never saw the problem.
+        The strategies of any starting bank are tried next. They are not audited, because this run's
+        reflector did not write them.
         """
-        for strategy in self.initial, *self.start:
+        for strategy in self.initial, *self.starting:
             proposed = StrategyProposed(
                 strategy=strategy,
                 definition=strategy.describe(self.prompts),
@@ -50,21 +51,23 @@ class Learner:
         async def attempt(strategy: Strategy, source: Task) -> Candidate:
             return Candidate(strategy, trial=await self.trials.run(strategy, source, "source"))
 
-        async def seed(number: int, source: Task) -> Archive:
+        async def start_archive(number: int, source: Task) -> Archive:
             first = await attempt(self.initial, source)
-            others = await self.steps.together(attempt(each, source) for each in self.start)
+            others = await self.steps.together(attempt(each, source) for each in self.starting)
             return Archive(source, number, [first, *others])
 
-        return await self.steps.together(seed(*each) for each in enumerate(self.training, 1))
+        return await self.steps.together(
+            start_archive(*each) for each in enumerate(self.training, 1)
+        )
 
-    def distinct_from_initial(self, start: Sequence[Strategy]) -> Iterator[Strategy]:
-        for strategy in start:
+    def distinct_from_initial(self, starting: Sequence[Strategy]) -> Iterator[Strategy]:
+        for strategy in starting:
             if strategy.describe(self.prompts) != self.initial.describe(self.prompts):
                 clashes = strategy.name == self.initial.name
                 yield strategy.model_copy(update={"name": "initial_b"}) if clashes else strategy
 
     async def evolve(self, archive: Archive) -> None:
-        """Grow one archive. It never looks at another, or finishing order would matter."""
+        """Grow one archive. It reads no other, so the order in which they finish is irrelevant."""
         source = archive.source
         others = [problem for problem in self.training if problem is not source]
         probes = source.shuffled("probes", others)[: self.settings.probes]
@@ -108,7 +111,7 @@ class Learner:
         return bank
 
     def merge(self, mutations: Sequence[Strategy]) -> list[Strategy]:
-        """Where archives arrived at the same strategy, the first stands for all."""
+        """Drop duplicates. If several archives found the same strategy, the first one is kept."""
         distinct = {self.initial.describe(self.prompts): self.initial}
         for strategy in mutations:
             kept = distinct.setdefault(strategy.describe(self.prompts), strategy)

@@ -18,7 +18,7 @@ ASSUMED_CONTEXT_TOKENS = 32_000
 TOKENS_PER_CANDIDATE = 1500
 
 
-class Duty(Form):
+class AgentText(Form):
     agent: Annotated[str, Among("agents")]
     text: Annotated[Words, at_most(1000)]
 
@@ -28,16 +28,16 @@ class PhasePlan(Form):
     rounds: Annotated[int, Among("rounds")]
     flow: Annotated[str, Among("flows")]
     instruction: Annotated[Words, at_most(1500)]
-    member_instructions: Annotated[list[Duty], at_most("team_size")]
+    member_instructions: Annotated[list[AgentText], at_most("team_size")]
 
 
 class Mutation(Form):
     diagnosis: Annotated[Words, at_most(1500)]
-    lesson: Annotated[Words, at_most(1000)]  # from this problem to any, before the strategy
+    lesson: Annotated[Words, at_most(1000)]  # asked first, so that the strategy is general
     parent: Annotated[str, Among("parents")]
     name: Annotated[Words, at_most(60)]
     norms: Annotated[Words, at_most(1500)]
-    roles: Annotated[list[Duty], at_most("team_size")]
+    roles: Annotated[list[AgentText], at_most("team_size")]
     phases: Annotated[list[PhasePlan], at_most("phases", fewest=1)]
     writer: Annotated[str, Among("writers")]
 
@@ -79,7 +79,7 @@ async def reflect(
     for index, mutation in enumerate(reply.candidates[: settings.candidates], 1):
         name = f"{_slug(mutation.name)}_s{archive.number}r{round}c{index}"
         while any(name == each.strategy.name for each in archive.candidates):
-            name += "b"  # a strategy of the starting bank has it
+            name += "b"  # a strategy of the starting bank already has this name
         strategy = _strategy(name, mutation, agents, settings)
         original = known.setdefault(definition := strategy.describe(archive.prompts), name)
         proposed = StrategyProposed(
@@ -120,9 +120,9 @@ def _prompt(task: Task, archive: Archive, reflector: Model, settings: Learn, roo
 
 
 def _strategy(name: str, mutation: Mutation, agents: dict[str, int], settings: Learn) -> Strategy:
-    """Anything that the schema allows becomes a valid strategy: repeats and strays are dropped."""
+    """Make a valid strategy, dropping repeated speakers and instructions for absent agents."""
 
-    def by_agent(duties: Sequence[Duty], allowed: Sequence[str]) -> dict[int, str]:
+    def by_agent(duties: Sequence[AgentText], allowed: Sequence[str]) -> dict[int, str]:
         return {agents[d.agent]: d.text for d in duties if d.text and d.agent in allowed}
 
     phases = (

@@ -11,7 +11,7 @@ from itertools import takewhile
 
 from sat.core.events import Standing, StrategyPicked
 
-# The most trials bought at a time. Fixed, since which are bought must not depend on concurrency.
+# The most trials that run at a time. It is fixed, so `concurrency` cannot change which are run.
 WAVE = 16
 
 Solved = Mapping[str, Mapping[str, bool]]
@@ -27,7 +27,10 @@ async def select(
     size: int,
     lazy: bool,
 ) -> AsyncIterator[StrategyPicked]:
-    """Pick among the strategies in `turns`. `run` tries (strategy, problem) pairs into `solved`."""
+    """Pick up to `size` of the strategies in `turns`, which gives each one's length.
+
+    `run` tries a list of (strategy, problem) pairs, and must add their results to `solved`.
+    """
     remaining = list(turns)
     covered = dict.fromkeys(problems, 0)
 
@@ -46,9 +49,9 @@ async def select(
         """The remaining strategies, best first, after enough trials to be sure of the best."""
         standings = {strategy: standing(strategy, rank) for strategy in remaining}
         while (ranked := sorted(standings.values(), key=_order))[0].untried:
-            contenders = _level_with_the_leader(ranked)[:WAVE]
+            contenders = _tied_for_first(ranked)[:WAVE]
             rates = _solve_rates(solved)
-            # A failure on a problem that the bank lacks lowers a bound the most.
+            # Try a hard problem that the bank does not cover, since failing it lowers a bound most.
             ease = {problem: (covered[problem], rates[problem]) for problem in problems}
             await run([(s, min(untried(s), key=ease.__getitem__)) for s in contenders])
             standings |= {strategy: standing(strategy, rank) for strategy in contenders}
@@ -76,8 +79,8 @@ def _order(standing: Standing) -> tuple[list[int], int, str]:
     return [-gain for gain in standing.gains], standing.turns, standing.strategy
 
 
-def _level_with_the_leader(ranked: Sequence[Standing]) -> list[str]:
-    """A trial of a strategy with a lower bound is wasted if one of these holds up."""
+def _tied_for_first(ranked: Sequence[Standing]) -> list[str]:
+    """Only these are worth trying: if one keeps its bound, no lower strategy can be picked."""
     level = takewhile(lambda s: s.untried and s.gains == ranked[0].gains, ranked)
     return [standing.strategy for standing in level]
 

@@ -57,11 +57,11 @@ class Trials:
         return trial
 
     async def _convinces(self, task: Task, certificate: Turn) -> bool | None:
-        """Whether the judge prefers a right certificate, in both orders, to the problem's foil.
+        """Whether the judge prefers a right certificate, in both orders, to a wrong one: the foil.
 
-        The foil is fixed by a problem's first trial, which is the initial strategy's: its
-        certificate if that is wrong, or else a wrong opening. Were later certificates allowed, a
-        trial's outcome would depend on which other trials had run.
+        A problem's foil is fixed by its first trial, which is the initial strategy's. It is that
+        trial's certificate if that is wrong, or else a wrong opening. If later certificates could
+        be foils, a trial's outcome would depend on which other trials had run.
         """
         if not self._must_convince:
             return None

@@ -14,7 +14,7 @@ async def member_vote(task: Task) -> Turn:
 
 
 async def debate(task: Task) -> Turn:
-    """Everyone answers everyone else at once, twice over; then a vote."""
+    """In each round, every member reads the others' last replies and answers again. Then a vote."""
     chats = [task.resume(opening) for opening in task.openings]
     turns = task.openings
     for round in range(1, DEBATE_ROUNDS + 1):
@@ -30,12 +30,12 @@ async def initial(task: Task) -> Turn:
     """The strategy that learning starts from, ending in a vote."""
     strategy = initial_strategy(len(task.agents), task.team.prompts)
     conversation = await Conversation.begin(task, strategy)
-    await conversation.confer()
+    await conversation.run_phases()
     return await vote(task, conversation.last_answers())
 
 
 async def mixture(task: Task) -> Turn:
-    """Mixture of Agents: the openings pass one way, to the lead."""
+    """Mixture of Agents: the lead reads all the openings, and writes one answer."""
     prompt = task.prompt("mixture", answers=quote(task.openings))
     return await task.chat(task.lead).say("synthesis", prompt, last=True)
 

@@ -1,4 +1,4 @@
-"""Each method, described once. Running, planning and the views all go by this."""
+"""What each built-in method needs and costs. Running, planning and the views all read this."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -26,16 +26,17 @@ UNANIMOUS = 0.5  # the likely share of problems on which all the openings agree
 
 class Description(NamedTuple):
     solve: Method
-    needs: Need = "lead"  # what must be settled before it starts
-    # The shared openings that it is charged for. Those of a `conversation` may be fresh instead.
+    needs: Need = "lead"  # what must be chosen before it starts
+    # Which shared openings count toward its cost. "conversation" means all, or none if
+    # `evaluate.openings` is "fresh".
     openings: Openings | Literal["conversation"] = "all"
-    # Its turns on one problem, given those of each banked strategy. A user's method has none.
+    # Estimates its turns on one problem, from each banked strategy's. None for a user's method.
     estimate: Callable[[Experiment, Sequence[Amount]], Iterable[CallEstimate]] | None = None
     # How many turns it puts to a closing vote.
     voters: Callable[[Experiment], int] | None = None
 
     def under(self, experiment: Experiment) -> "Description":
-        """With open responses, a vote is settled by the judge, who may be the lead."""
+        """With open responses the judge settles votes, so a method that votes may need the lead."""
         judged = self.voters and experiment.has_open_responses and not experiment.judge.model
         return self._replace(needs="lead") if judged and self.needs == "nothing" else self
 
@@ -91,7 +92,7 @@ def _revisions(*_: object) -> Iterator[CallEstimate]:
 
 
 def _bank(experiment: Experiment, bank: Sequence[Amount]) -> Iterator[CallEstimate]:
-    """The first strategies run side by side. Under a rule for stopping, the rest may follow."""
+    """The first strategies run at once. With a rule for stopping early, the rest may not run."""
     evaluate = experiment.evaluate
     first = evaluate.stop_when_agreed or evaluate.stop_when_ahead or len(bank)
     groups = 1 + (len(bank) - first if evaluate.stop_when_ahead else len(bank) > first)

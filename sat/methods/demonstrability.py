@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sat.core.events import PairDrawn
 from sat.core.pending import Pending
 from sat.problems.problem import Problem
-from sat.teamwork.preference import Recalled, compare
+from sat.teamwork.preference import StoredCertificate, compare
 from sat.teamwork.task import Task
 from sat.teamwork.team import Team
 from sat.teamwork.turn import Turn
@@ -23,17 +23,17 @@ async def draw_pair(task: Task, pool: Sequence[Turn]) -> None:
     task.team.pairs[key] = (right[0], wrong[0]) if right and wrong else None
 
 
-async def hear_panel(team: Team, problem: Problem) -> None:
+async def ask_panel(team: Team, problem: Problem) -> None:
     """Show every panel model the pair from the first repeat that has one."""
     for repeat in range(team.experiment.evaluate.repeats):
         if (key := (problem.benchmark, problem.id, repeat)) not in team.pairs:
             raise Pending("The pool is not complete yet.")
         if pair := team.pairs[key]:
             task = Task(team, "test", problem, repeat).for_method("panel", "demonstrability")
-            return await _compare(task, *(Recalled(p, team.steps.recall(p)) for p in pair))
+            return await _compare(task, *(StoredCertificate(p, team.steps.recall(p)) for p in pair))
 
 
-async def _compare(task: Task, right: Recalled, wrong: Recalled) -> None:
+async def _compare(task: Task, right: StoredCertificate, wrong: StoredCertificate) -> None:
     team = task.team
     team.steps.note(task.path, PairDrawn(place=task.place, right=right.path, wrong=wrong.path))
     await task.together(

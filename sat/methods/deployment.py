@@ -1,6 +1,7 @@
 """Deploying a frozen bank: each strategy yields a certificate, and the judge picks one."""
 
 from collections.abc import Sequence
+from copy import copy
 
 from sat.core.events import TeamSkipped
 from sat.methods import Task, Turn, judge
@@ -14,26 +15,29 @@ from sat.teamwork.team import Agent
 async def certificates(
     task: Task, kind: type[Conversation] = Conversation, stand_ins: Sequence[Agent] = ()
 ) -> list[Turn]:
-    """The whole bank's certificates, or only the first few if a rule for stopping is met."""
+    """One certificate for each banked strategy, or fewer if a rule for stopping early is met.
+
+    `stand_ins` take the members' seats. They are copies of the lead, in the one-model baselines.
+    """
     bank, evaluate = task.team.bank, task.team.experiment.evaluate
-    shares = evaluate.openings == "shared" and not task.team.switches.stand_ins_open_anew
-    openings = await kind.open(task, stand_ins) if stand_ins and shares else ()
+    shared = evaluate.openings == "shared" and not task.team.switches.stand_ins_open_anew
+    if stand_ins and shared:  # they answer alone once, and every strategy starts from that
+        task = copy(task)
+        task.openings, stand_ins = await kind.open(task, stand_ins), ()
 
     async def certify(strategy: Strategy) -> Turn:
-        its_task = task.for_strategy(strategy.name)
-        if openings:
-            return await kind(its_task, strategy, openings).certify()
-        return await (await kind.begin(its_task, strategy, stand_ins)).certify()
+        conversation = await kind.begin(task.for_strategy(strategy.name), strategy, stand_ins)
+        return await conversation.certify()
 
     pool: list[Turn] = []
-    more = evaluate.stop_when_agreed or evaluate.stop_when_ahead or len(bank)
-    while more > 0 and len(pool) < len(bank):
-        pool += await task.together(map(certify, bank[len(pool) :][:more]))
+    next_count = evaluate.stop_when_agreed or evaluate.stop_when_ahead or len(bank)
+    while next_count > 0 and len(pool) < len(bank):
+        pool += await task.together(map(certify, bank[len(pool) :][:next_count]))
         if len(pool) < len(bank) and evaluate.stop_when_ahead:
-            # No fewer could bring about that lead, so these run together and none is wasted.
-            more = evaluate.stop_when_ahead - await _lead(task, pool)
+            # The margin cannot be reached with fewer than this many, so they can run at once.
+            next_count = evaluate.stop_when_ahead - await _margin(task, pool)
         elif len(pool) < len(bank):
-            more = 0 if await _agree(task, pool) else len(bank)
+            next_count = 0 if await _agree(task, pool) else len(bank)
     return pool
 
 
@@ -58,7 +62,7 @@ def _copies_of_the_lead(task: Task) -> list[Agent]:
         task.lead._replace(number=number, name=name, key=f"agent{number}", twin=number)
         for number, name, *_ in task.agents
     ]
-    return task.team.introduced(copies)
+    return task.team.told_of_tools(copies)
 
 
 async def _unanimous(task: Task) -> bool:
@@ -73,7 +77,8 @@ async def _agree(task: Task, pool: Sequence[Turn]) -> bool:
     return bool(groups) and len(groups[0]) == len(pool)
 
 
-async def _lead(task: Task, pool: Sequence[Turn]) -> int:
-    """By how many certificates the commonest answer leads the next."""
-    first, second, *_ = *map(len, await by_answer(task.within(f"lead{len(pool)}"), pool)), 0, 0
-    return first - second
+async def _margin(task: Task, pool: Sequence[Turn]) -> int:
+    """How many more certificates give the commonest answer than the next commonest."""
+    groups = await by_answer(task.within(f"lead{len(pool)}"), pool)
+    sizes = [*map(len, groups), 0, 0]
+    return sizes[0] - sizes[1]

@@ -1,4 +1,4 @@
-"""The smoke test's method: every kind of request, whether or not this problem calls for it."""
+"""The smoke test's method. It sends every kind of request that a real run could send."""
 
 from sat.methods import Task, Turn, quote
 from sat.methods.baselines import SAMPLING_TEMPERATURE
@@ -13,8 +13,8 @@ async def smoke(task: Task) -> Turn:
     await task.together(task.resume(opening).say("round1", prompt) for opening in task.openings)
     await task.together(task.solve(a, "sample", SAMPLING_TEMPERATURE) for a in task.agents)
 
-    court = task.within("judge", "judging")
-    team.steps.note(court.path, await ask_verdict(court, task.openings, fallback=first))
-    hearers = dict.fromkeys([team.judge.name, *experiment.panel])
-    await task.together(compare(court.for_model(n), team.model(n), first, last) for n in hearers)
+    judging = task.within("judge", "judging")
+    team.steps.note(judging.path, await ask_verdict(judging, task.openings, fallback=first))
+    readers = dict.fromkeys([team.judge.name, *experiment.panel])
+    await task.together(compare(judging.for_model(n), team.model(n), first, last) for n in readers)
     return first

@@ -68,12 +68,12 @@ def check_replacement(name: str, text: str, origin: str) -> None:
 
 @lru_cache(maxsize=4096)
 def wording(text: str) -> Text:
-    """Our own words recur in every conversation, so their hashes are remembered."""
+    """A template's words recur in every conversation, so their hashes are cached."""
     return Text(text)
 
 
 def join(pieces: Iterable[Value]) -> Parts:
-    """Merge neighbouring plain strings, which users' code may have written, and scrub them."""
+    """Join neighbouring plain strings, and scrub keys from them, since users' code may add them."""
     parts: list[Part] = []
     plain = ""
     for piece in pieces:

@@ -1,8 +1,7 @@
-"""A member's context, and a turn in it: the model replies, its tools run, and it replies again."""
+"""One member's chat. In a turn the model replies, any tools run, and it replies again."""
 
-from collections import Counter
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, starmap
 
 from ledger.errors import BadInput
 from sat.core.events import ReplyReceived
@@ -24,17 +23,17 @@ BREAK = wording("\n\n")
 
 @dataclass(slots=True)
 class Chat:
-    """The context only grows, so providers' prompt caches keep hitting."""
+    """Messages are only ever appended, so that providers' prompt caches stay valid."""
 
     task: Position
     sheet: Scoresheet
     agent: Agent
     messages: list[Message]
-    unread: Parts = ()
-    shared_chars: int = 0
+    unread: Parts = ()  # what `hear` has gathered for the next message
+    shared_chars: int = 0  # set by `mark_shared_prefix`
 
-    def share(self) -> None:
-        """Other conversations begin with all that it has been told so far, so caches keep that."""
+    def mark_shared_prefix(self) -> None:
+        """Tell providers' caches that other chats begin with what this one holds so far."""
         # Providers allow no cache breakpoint on an assistant message.
         told = [*self.messages, Message("user", self.unread)] if self.unread else self.messages[:-1]
         self.shared_chars = sum(len(message.text) for message in told)
@@ -42,14 +41,17 @@ class Chat:
     def hear(self, *pieces: Value) -> None:
         """Add a paragraph to the next message that the agent is sent.
 
-        The task's `statement` brings with it the problem's pictures and earlier turns.
+        If a piece is `task.statement`, the problem's pictures and earlier turns are added with it.
         """
         task = self.task
         if parts := join(task.whole_problem if p is task.statement else p for p in pieces):
             self.unread += (BREAK, *parts) if self.unread else parts
 
-    def recall(self, prompt: Parts, reply: Turn) -> None:
-        """Add an exchange from another context. Its tool calls stay there: they may be signed."""
+    def add_exchange(self, prompt: Parts, reply: Turn) -> None:
+        """Copy in a prompt and its reply from another chat.
+
+        The reply's tool calls are left out, since a provider may have signed them for that chat.
+        """
         self.messages += Message("user", prompt), Message("assistant", (reply.text,))
 
     async def say(
@@ -57,7 +59,7 @@ class Chat:
     ) -> Turn:
         """Send what the agent has heard, then `pieces`, and find the answer in its reply.
 
-        If this is the `last` thing sent, nothing is paid to cache it.
+        Pass `last` if the chat ends here, so that the provider is not paid to cache it.
         """
         self.hear(*pieces)
         unread, self.unread = self.unread, ()
@@ -71,6 +73,7 @@ class Chat:
         task, agent, model = self.task, self.agent, self.agent.model
         self.messages.append(message)
         start, place = len(self.messages), spoken(step) | {"seat": agent.number}
+        # The request holds this chat's own list, so it sees the tool calls that are added later.
         request = Request(
             model,
             self.messages,
@@ -82,7 +85,7 @@ class Chat:
         path, reply = await self._reply_after_tools(step, place, request)
 
         text, finish = reply.texts[0], reply.event.finish
-        # An unknown stop reason is given the benefit of the doubt.
+        # A reply that ended for an unknown reason ("other") is treated as complete.
         extract = Extract(task.problem, path, text, cut_off=finish not in ("stop", "other"))
         answer = (await task.team.steps.perform(f"{path}/answer", extract)).event.answer
         text = Quotation.of(text, agent.number) if text.strip() else task.team.prompts.no_reply
@@ -97,12 +100,15 @@ class Chat:
     async def _reply_after_tools(
         self, step: str, place: Place, request: Request
     ) -> tuple[str, Outcome[ReplyReceived]]:
-        """The first reply that calls no tool, and its path. The others join the context."""
+        """Ask until a reply calls no tool, and return that reply with its path.
+
+        The replies before it, and their tools' results, are added to the chat.
+        """
         task, agent = self.task, self.agent
         first = task.claim(f"{step}/{agent.key}")
-        made: list[ToolCall] = []
+        calls: list[ToolCall] = []  # all of this turn's, so far
         for number in count(1):
-            if len(made) >= agent.model.max_tool_calls:
+            if len(calls) >= agent.model.max_tool_calls:
                 request = request._replace(options={"tool_choice": "none"})
             path, ask = first, task.asking(f"{step}/{agent.twin}", place, request)
             if number > 1:
@@ -110,29 +116,35 @@ class Chat:
             reply = await task.team.steps.perform(path, ask)
             if not reply.event.tool_calls:
                 break
-            parts = reply_parts(reply)
-            calls = [part for part in parts if isinstance(part, ToolCall)]
-            made += calls
-            where = {"place": ask.place, "member": agent.model.name, "follows": first}
-            results = await task.together(
-                self._call(step, made[:position], where | {"reply": path})
-                for position in range(len(made) - len(calls) + 1, len(made) + 1)
-            )
+            parts, jobs = reply_parts(reply), []
+            caller = {
+                "place": ask.place,
+                "member": agent.model.name,
+                "follows": first,
+                "reply": path,
+            }
+            for call in (part for part in parts if isinstance(part, ToolCall)):
+                calls.append(call)
+                jobs.append((f"{first}/call{len(calls)}", self._tool_effect(step, calls, caller)))
+            results = await task.together(starmap(self._run_tool, jobs))
             self.messages.append(Message("assistant", (reply.texts[0], *parts)))
             self.messages.append(Message("tool", tuple(results)))
         return path, reply
 
-    async def _call(self, step: str, made: list[ToolCall], where: dict[str, object]) -> ToolResult:
-        """Run the last of the calls that this turn has `made`."""
-        task, agent, call, refusal = self.task, self.agent, made[-1], None
+    def _tool_effect(self, step: str, calls: list[ToolCall], caller: dict[str, object]) -> CallTool:
+        """The effect for the last of `calls`. A call that is not allowed gets a refusal."""
+        task, team, agent, call = self.task, self.task.team, self.agent, calls[-1]
+        refusal = None
         if call.name not in (names := [tool.name for tool in agent.tools]):
-            refusal = task.team.prompts.text("unknown_tool", tool=call.name, tools=", ".join(names))
-        elif len(made) > agent.model.max_tool_calls:
-            refusal = task.team.prompts.text("too_many_calls", most=agent.model.max_tool_calls)
-        repeats = Counter((each.name, each.arguments) for each in made)[call.name, call.arguments]
-        seed, turn = task.team.seeds[task.stage], f"{task.sample}/{step}/{agent.number}"
-        sample = f"{seed}/{task.problem.asked}/{turn}/{repeats}"
-        tool = task.team.tool_code.get(call.name)
-        effect = CallTool(call, tool, refusal, sample, where | {"position": len(made)})
-        called = await task.team.steps.perform(f"{where['follows']}/call{len(made)}", effect)
-        return ToolResult(call.id, call.name, str(called.texts[1]), called.event.is_error)
+            refusal = team.prompts.text("unknown_tool", tool=call.name, tools=", ".join(names))
+        elif len(calls) > agent.model.max_tool_calls:
+            refusal = team.prompts.text("too_many_calls", most=agent.model.max_tool_calls)
+        # Equal calls in one turn are numbered, so that each gets a result of its own.
+        nth = sum((each.name, each.arguments) == (call.name, call.arguments) for each in calls)
+        turn = f"{task.problem.asked}/{task.sample}/{step}/{agent.number}"
+        sample, where = f"{team.seeds[task.stage]}/{turn}/{nth}", caller | {"position": len(calls)}
+        return CallTool(call, team.tool_code.get(call.name), refusal, sample, where)
+
+    async def _run_tool(self, path: str, effect: CallTool) -> ToolResult:
+        called, (_, result) = await self.task.team.steps.perform(path, effect)
+        return ToolResult(effect.call.id, effect.call.name, str(result), called.is_error)

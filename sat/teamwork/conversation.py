@@ -11,11 +11,12 @@ from sat.teamwork.turn import Turn, quote
 
 
 class Conversation:
-    """Who has heard what. Each agent has a context of its own, starting with its opening."""
+    """One strategy on one problem. Each agent has its own chat, which starts with its opening."""
 
     def __init__(self, task: Task, strategy: Strategy, openings: Sequence[Turn]) -> None:
         self.task = task
-        self._from_shared = not openings[0].path.startswith(f"{task.path}/")
+        # Fresh openings lie under this conversation's own path.
+        self._openings_are_shared = not openings[0].path.startswith(f"{task.path}/")
         self.strategy = strategy
         self.turns = list(openings)
         self.chats = [task.resume(opening) for opening in openings]
@@ -24,7 +25,7 @@ class Conversation:
 
     @classmethod
     async def begin(cls, task: Task, strategy: Strategy, agents: Sequence[Agent] = ()) -> Self:
-        """Start from the shared openings, unless they are to be fresh or `agents` are stand-ins."""
+        """Use the task's openings, unless `agents` are given or openings are set to "fresh"."""
         fresh = agents or task.team.experiment.evaluate.openings == "fresh"
         openings = await cls.open(task, agents or task.agents) if fresh else task.openings
         return cls(task, strategy, openings)
@@ -33,19 +34,18 @@ class Conversation:
     async def open(task: Task, agents: Sequence[Agent]) -> list[Turn]:
         return await task.open(agents)
 
-    async def confer(self, writer: int | None = None) -> None:
-        phases = self.strategy.phases
+    async def run_phases(self, writer: int | None = None) -> None:
+        """`writer` is the agent who will speak again afterwards, if any."""
+        phases, writers_chat = self.strategy.phases, None if writer is None else self.chats[writer]
         for number, phase in enumerate(phases, 1):
             for agent in phase.participants:
                 self._show_openings(agent, phase.participants)
                 self._brief(agent)
             for round in range(1, phase.rounds + 1):
-                closing = (number, round, phase.flow) == (len(phases), phase.rounds, "local")
+                is_end = number == len(phases) and round == phase.rounds and phase.flow == "local"
                 for agent in phase.participants:
                     prompt = self._turn_prompt(phase, agent)
-                    last = closing and (
-                        writer is None or self.chats[agent] is not self.chats[writer]
-                    )
+                    last = is_end and self.chats[agent] is not writers_chat
                     turn = await self._say(agent, f"phase{number}/round{round}", prompt, last=last)
                     self._tell(phase.participants, agent, quote([turn]))
             if phase.flow == "summary":
@@ -57,9 +57,9 @@ class Conversation:
                 self._tell(range(len(self.chats)), agent, heard)
 
     async def certify(self) -> Turn:
-        """Confer, then have the writer set out the team's solution so that it stands alone."""
+        """Run the phases, then have the writer set out the team's whole solution."""
         writer = self._writer()
-        await self.confer(writer)
+        await self.run_phases(writer)
         self._brief(writer)
         prompt = self.task.prompt("certificate", agent=self.task.agents[writer].name)
         certificate = await self._say(writer, "certificate", prompt, last=True)
@@ -89,14 +89,14 @@ class Conversation:
                 self.chats[listener].hear(words)
 
     def _show_openings(self, agent: int, participants: Sequence[int]) -> None:
-        # In roster order, whatever the speaking order, so that strategies share this prefix.
+        # Always in roster order, so that strategies share this prefix in a provider's cache.
         if unseen := sorted(set(participants) - self._seen_openings[agent]):
             self._seen_openings[agent].update(unseen)
             chat, answers = self.chats[agent], quote(self.turns[number] for number in unseen)
-            is_first = agent not in self._briefed and not chat.unread
+            follows_opening = agent not in self._briefed and not chat.unread
             chat.hear(self.task.prompt("openings", answers=answers))
-            if is_first and self._from_shared:
-                chat.share()
+            if follows_opening and self._openings_are_shared:
+                chat.mark_shared_prefix()
 
     def _brief(self, agent: int) -> None:
         if agent not in self._briefed:
@@ -125,8 +125,8 @@ class Monologue(Conversation):
         super().__init__(task, strategy, openings)
         self.chats = [chat := self.chats[0]] * len(openings)
         for opening in openings[1:]:
-            chat.recall(task.prompt("linearized_opening", agent=opening.agent.name), opening)
-        chat.share()
+            chat.add_exchange(task.prompt("linearized_opening", agent=opening.agent.name), opening)
+        chat.mark_shared_prefix()
 
     @staticmethod
     async def open(task: Task, agents: Sequence[Agent]) -> list[Turn]:
@@ -144,7 +144,7 @@ class Monologue(Conversation):
         return await super()._say(agent, step, prompt, last=last)
 
     def _tell(self, listeners: Sequence[int], speaker: int, words: Parts) -> None:
-        """It said every turn itself."""
+        """Nothing to pass on, since every turn is already in the one chat."""
 
     def _show_openings(self, agent: int, participants: Sequence[int]) -> None:
-        """It wrote every opening itself."""
+        """Nothing to show, since every opening is already in the one chat."""

@@ -36,7 +36,7 @@ class Form(BaseModel):
 
     model_config = ConfigDict(strict=True, frozen=True, defer_build=True)
     schema_name: ClassVar[str]
-    offers: ClassVar[Offers] = {}  # those that never vary
+    offers: ClassVar[Offers] = {}  # the offers that are the same for every request
 
     @model_validator(mode="before")
     @classmethod
@@ -45,7 +45,7 @@ class Form(BaseModel):
 
 
 def at_most(bound: int | str, *, fewest: int = 0) -> Any:
-    """Of characters or items. It is only asked for, since some providers never see it."""
+    """A limit on characters or items. It is not enforced, since some providers never see it."""
 
     def add(schema: dict[str, Any]) -> None:
         listed = schema["type"] == "array"
@@ -87,7 +87,7 @@ def _with_keys(value: Any, keys: Any) -> Any:
 
 
 def schema_of(form: type[Form], offers: Offers) -> Schema:
-    """In the subset that strict decoders take: no references, and every key required."""
+    """The form's JSON schema, as strict decoders need it: no references, and every key required."""
     whole = _json_schema(form)
 
     def plain(node: dict[str, Any]) -> dict[str, Any]:

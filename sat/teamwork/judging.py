@@ -32,7 +32,7 @@ async def judge(task: Task, pool: Sequence[Turn]) -> Turn:
         task = task.at({"pool": "/".join(task.within_method)})
     groups = await by_answer(task.within("pool"), pool)
     _submit(task, pool, groups)
-    court, mode = task.within("judge", "judging"), task.team.experiment.judge.mode
+    judging, mode = task.within("judge", "judging"), task.team.experiment.judge.mode
     if mode == "vote" and task.problem.is_open:
         mode = "pool"
     if not groups:
@@ -41,10 +41,10 @@ async def judge(task: Task, pool: Sequence[Turn]) -> Turn:
         ruling: Ruling = "unanimous" if len(groups) == 1 else "vote"
         decision = PoolJudged(place=task.place, chosen=groups[0][0].path, decided_by=ruling)
     elif mode == "tournament":
-        decision = await _tournament(court, groups)
+        decision = await _tournament(judging, groups)
     else:
         answered = [turn for turn in pool if turn.answer is not None]
-        decision = await ask_verdict(court, answered, fallback=groups[0][0])
+        decision = await ask_verdict(judging, answered, fallback=groups[0][0])
     task.team.steps.note(task.claim("judge"), decision)
     return next((turn for turn in pool if turn.path == decision.chosen), pool[-1])
 
@@ -93,7 +93,7 @@ async def ask_verdict(task: Task, pool: Sequence[Turn], fallback: Turn) -> PoolJ
 
 
 async def _tournament(task: Task, groups: Groups) -> PoolJudged:
-    """Answers enter from commonest to rarest, so on a split the holder, being commoner, stays."""
+    """Answers compete from commonest to rarest. A challenger must win in both orders."""
     holder, *challengers = (group[0] for group in groups)
     matches = []
     for number, challenger in enumerate(challengers, 1):

@@ -20,7 +20,7 @@ class Grade(Form):
 
 
 async def ask_grade(task: Position, grader: OwnGrader, reply: Text) -> Graded:
-    """An unusable grade is pending. It stays on the record, so the next session asks afresh."""
+    """If the grade is unusable, the step is pending, and the next session makes a new attempt."""
     team, problem = task.team, task.problem
     golds = filter(None, (problem.gold, *problem.other_golds))
     references = [team.prompts.text("reference", gold=gold) for gold in golds]
@@ -30,7 +30,8 @@ async def ask_grade(task: Position, grader: OwnGrader, reply: Text) -> Graded:
         rubric=team.prompts.text(RUBRIC_PREFIX + problem.grader if grader.prompt else usual),
         reference="\n".join(references) or team.prompts.text("no_reference"),
         reply=reply,
-        tag=f"reply-{reply.digest.hex()[:12]}",  # A reply cannot hold its own hash, to close it.
+        # A reply cannot contain its own hash, so it cannot close this tag and pose as instructions.
+        tag=f"reply-{reply.digest.hex()[:12]}",
     )
     for number in count(1):
         attempt = task.within(f"attempt{number}")

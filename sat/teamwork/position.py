@@ -1,4 +1,4 @@
-"""Where work on a problem stands in a run: the names of its steps, and the prompts that it uses."""
+"""Naming the steps that are taken on one problem, and filling in its prompts."""
 
 from collections.abc import Awaitable, Iterable
 from copy import copy
@@ -23,10 +23,12 @@ T = TypeVar("T")
 
 
 class Position:
-    """One repeat of one problem. Each step is named three times over, relative to this.
+    """A point in the work on one repeat of one problem, such as one method or one round of it.
 
-    Its `path` names it in the ledger, its `place` describes it to the views, and its `sample`
-    tells its request from equal ones. The sample holds no names, so other runs can match it.
+    It holds that point in three forms, and each step adds its own name to them. `path` names a step
+    in the ledger. `place` describes it to the views. `sample` goes into a request's fingerprint, so
+    that equal requests at different points get separate replies. The sample leaves out the names of
+    the problem and the member, so renaming those does not prevent reuse.
     """
 
     def __init__(self, team: Team, split: Split, problem: Problem, repeat: int) -> None:
@@ -47,17 +49,17 @@ class Position:
         self.stage: Stage = "learning" if split == "train" else "deployment"
         self.within_method: tuple[str, ...] = ()
         self.whole_problem = _as_one_message(problem, self.statement, team.prompts)
-        self._draws = root if team.switches.draws_by == "path" else problem.asked
-        self._taken: set[str] = set()
+        self._shuffle_key = root if team.switches.draws_by == "path" else problem.asked
+        self._claimed: set[str] = set()
 
     def at(self, place: Place, stage: Stage | None = None) -> Self:
-        """The same position, with more said about its place."""
+        """A copy with these fields added to its place. Its path is unchanged."""
         other = copy(self)
         other.place, other.stage = self.place | place, stage or self.stage
         return other
 
     def within(self, step: str, stage: Stage | None = None) -> Self:
-        """The same position, with its steps named one level deeper."""
+        """A copy whose steps are named one level deeper, under `step`."""
         other = self._below(step, numbered(segment(step)), stage)
         other.within_method = (*self.within_method, step)
         return other
@@ -66,15 +68,15 @@ class Position:
         return self._below(strategy, {"strategy": strategy}, stage)
 
     def for_model(self, name: str) -> Self:
-        """For one of several models that are asked the same. Its name is in the path alone."""
+        """A copy for one of several models that get the same request, such as the panel's."""
         other = self._below(name, {}, None)
         other.sample = f"{self.sample}/{self.team.twins[name]}"
         return other
 
     def for_grading(self, turn: Turn, path: str) -> Self:
-        """For a model grader's calls on the turn that is scored at `path`."""
+        """A copy for a model grader's calls about the turn that is scored at `path`."""
         other = self.at({"method": "grading"}, "grading")
-        other.path, other._taken = f"{path}/grader", set()
+        other.path, other._claimed = f"{path}/grader", set()
         speaker = self.team.identities[turn.agent.model.name]
         other.sample = f"{turn.sample}/{speaker}/{turn.agent.twin}/grader"
         return other
@@ -85,23 +87,25 @@ class Position:
         return other
 
     def claim(self, step: str) -> str:
-        """The path of a new step. Two steps under one name would share one reply."""
+        """Reserve the path for a new step. Two steps with one path would share one reply."""
         path = f"{self.path}/{step}"
-        if path in self._taken or not step.isprintable() or scrub.finds_key_in(path):
+        if path in self._claimed or not step.isprintable() or scrub.finds_key_in(path):
             raise BadInput(
                 f"Step {scrub(path)!r} needs a printable name that no other step has, and that "
                 "holds no key. Rename it, or for a second vote or judge, pass it task.within(NAME)."
             )
-        self._taken.add(path)
+        self._claimed.add(path)
         return path
 
     def claim_next(self, step: str) -> str:
         """Like `claim`, for a step that may recur: `step`, then `step2`, and so on."""
         names = (f"{step}{number}" if number > 1 else step for number in count(1))
-        return self.claim(next(name for name in names if f"{self.path}/{name}" not in self._taken))
+        return self.claim(
+            next(name for name in names if f"{self.path}/{name}" not in self._claimed)
+        )
 
     def prompt(self, name: str, /, **values: Value) -> Parts:
-        """A template, filled in. `$problem` is all that was asked, with any pictures."""
+        """Fill in a template. `$problem` holds the problem with its pictures and earlier turns."""
         if self.problem.is_open and f"{name}_open" in self.team.prompts:
             name = f"{name}_open"
         usual: dict[str, Value] = {
@@ -111,14 +115,16 @@ class Position:
         return self.team.prompts(name, **usual | values)
 
     def shuffled(self, label: str, items: Iterable[T]) -> list[T]:
-        """A random order that replays."""
-        return shuffled(self.team.seeds[self.stage], f"{self._draws}/{self.sample}/{label}", items)
+        """A random order that depends only on the seed, this position and the label."""
+        return shuffled(
+            self.team.seeds[self.stage], f"{self._shuffle_key}/{self.sample}/{label}", items
+        )
 
     def together(self, work: Iterable[Awaitable[T]]) -> Awaitable[list[T]]:
         return self.team.steps.together(work)
 
     def asking(self, sample: str, place: Place, request: Request) -> Ask:
-        """One call, ready to be performed. `sample` and `place` add to this position's own."""
+        """Build the effect for one call. `sample` and `place` are added to this position's own."""
         fingerprint = request_fingerprint(
             self.team.seeds[self.stage],
             self.team.identities[request.model.name],
@@ -132,7 +138,7 @@ class Position:
 
 
 def _as_one_message(problem: Problem, statement: Text, prompts: Prompts) -> Parts:
-    """For those who read a problem and do not answer it, such as the judge."""
+    """The problem with its system text and earlier turns, for quoting to a judge or reflector."""
     said = [Message("system", (Text(problem.system),))] if problem.system else []
     said += problem.earlier
     last: Parts = (*problem.images, statement)

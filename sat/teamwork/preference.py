@@ -1,4 +1,4 @@
-"""Which of two solutions a model prefers, asked in both orders so that position cancels."""
+"""Which of two solutions a model prefers. It is asked in both orders, to cancel position bias."""
 
 from typing import Annotated, ClassVar, NamedTuple
 
@@ -19,12 +19,12 @@ class Preference(Form):
     choice: Annotated[str, Among("sides")]
 
 
-class Recalled(NamedTuple):
+class StoredCertificate(NamedTuple):
     path: str
     text: Text
 
 
-Solution = Turn | Recalled
+Solution = Turn | StoredCertificate
 
 
 async def compare(task: Task, model: Model, one: Solution, other: Solution) -> list[str | None]:

@@ -1,4 +1,4 @@
-"""Solving, then scoring. Only learning, the choice of a member and the panel read the scores."""
+"""Scoring turns. It happens after a method returns, so that scores cannot affect its answer."""
 
 from typing import Self
 
@@ -12,17 +12,18 @@ from sat.teamwork.model_grading import ask_grade
 from sat.teamwork.position import Position
 from sat.teamwork.turn import Turn
 
-READ_BY_RESULTS = ("opening", "certificate")  # A user's grader is dear, and scores only these.
+# A user's grader may be costly, so it scores only these kinds of turn, and submitted answers.
+ALWAYS_SCORED = ("opening", "certificate")
 
 
 class Scoresheet:
-    """Gathers what is said inside an `async with` block, and scores it when the block ends."""
+    """Collects the turns made inside an `async with` block, and scores them when it ends."""
 
     def __init__(self, task: Position, earlier: "Scoresheet | None" = None) -> None:
         self._steps, self._problem = task.team.steps, task.problem
-        self._own = task.team.experiment.graders.get(task.problem.grader)
-        # A copy: the task will hold this sheet, and a cycle would keep its replies in memory.
-        self._task = task.at({}) if self._own else None
+        self._own_grader = task.team.experiment.graders.get(task.problem.grader)
+        # The task holds this sheet, so keep a copy: a cycle would keep its replies in memory.
+        self._task = task.at({}) if self._own_grader else None
         self._unscored: dict[str, Turn] = {}
         self.grades: dict[str, Graded] = dict(earlier.grades) if earlier else {}
 
@@ -30,24 +31,27 @@ class Scoresheet:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, _: object) -> None:
-        if error is None or isinstance(error, Pending):  # what was said is still worth reading
+        if error is None or isinstance(error, Pending):  # score even an unfinished conversation
             work = (self.score(turn, path) for path, turn in self._unscored.items())
-            await (self._steps.together(work) if self._own else in_turn(work))
+            await (self._steps.together(work) if self._own_grader else in_turn(work))
 
     def add(self, turn: Turn) -> None:
-        if not self._own or turn.kind in READ_BY_RESULTS:
+        if not self._own_grader or turn.kind in ALWAYS_SCORED:
             self._unscored[turn.path] = turn
 
     def submit(self, turn: Turn, path: str) -> str:
-        """Where a turn handed in at `path` is scored: there, if its answer is no longer its own."""
+        """Queue a turn for scoring, and return the path that its grade will go under.
+
+        That is the turn's own path, or `path` if a method has replaced the turn's answer.
+        """
         path = turn.path if turn.answer == turn.stated else path
         self._unscored[path] = turn
         return path
 
     async def score(self, turn: Turn, path: str) -> Graded:
         if path not in self.grades:
-            if self._task and self._own:
-                self.grades[path] = await _score_by(self._own, self._task, turn, path)
+            if self._task and self._own_grader:
+                self.grades[path] = await _score_by(self._own_grader, self._task, turn, path)
             else:
                 effect = Score(self._problem, path, turn.answer)
                 self.grades[path] = (await self._steps.perform(f"{path}/grade", effect)).event

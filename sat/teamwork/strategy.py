@@ -10,7 +10,8 @@ from sat.prompts import Prompts
 MAX_PHASES = 8
 MAX_ROUNDS = 3
 INITIAL_ROUNDS = 2
-RESERVED_NAMES = ("judge", "pool", "vote", "agreement")  # steps beside strategies in a path
+# A strategy's path would clash with these steps.
+RESERVED_NAMES = ("judge", "pool", "vote", "agreement")
 
 
 class Phase(Settings):
@@ -87,7 +88,7 @@ class Strategy(Settings):
         return speakers | set(self.roles) | ({self.writer} if self.writer is not None else set())
 
     def describe(self, prompts: Prompts) -> str:
-        """Everything but the name, as models and people read it. Equal for duplicates."""
+        """The strategy in words, without its name. This is equal for duplicates."""
         lines = [prompts.text("define_norms", norms=self.norms)] if self.norms else []
         for number, role in sorted(self.roles.items()):
             lines.append(prompts.text("define_role", agent=prompts.agent(number), role=role))

@@ -75,7 +75,7 @@ async def ask_for(
 
 
 def _limit(model: Model, messages: list[Message], room: int) -> int | None:
-    """A limit chosen for short turns is raised, as far as the context allows."""
+    """Raise a `max_tokens` that is too small for the form, as far as the context window allows."""
     if model.max_tokens is None:
         return None
     if model.context_tokens:
@@ -89,14 +89,14 @@ def parse(form: type[F], offers: Offers, text: str, finish: Finish, team: Team) 
 
     A model may quote the format before it answers, so a second, different object is a fault.
     """
-    prompts, first_will_do = team.prompts, team.reads_by_earlier_rules
+    prompts, earlier_rules = team.prompts, team.reads_by_earlier_rules
     if finish not in ("stop", "length", "other"):
         return prompts.text("fault_no_reply", finish=finish)
     malformed = prompts.text("fault_cut_off" if finish == "length" else "fault_not_json")
-    text, faults = text if first_will_do else without_reasoning(text), []
+    text, faults = text if earlier_rules else without_reasoning(text), []
     for start in islice(OBJECT_START.finditer(text), MOST_STARTS):
         try:
-            value, written = _object(text[start.start() :], mend=not first_will_do)
+            value, written = _object(text[start.start() :], mend=not earlier_rules)
             filled = form.model_validate(value, context=offers)
         except ValidationError as error:
             faults.append(_in_words(error, prompts))
@@ -104,7 +104,7 @@ def parse(form: type[F], offers: Offers, text: str, finish: Finish, team: Team) 
             faults.append(malformed)
         else:
             others = OBJECT_START.search(text[start.start() :].replace(written, ""))
-            return prompts.text("fault_several") if others and not first_will_do else filled
+            return prompts.text("fault_several") if others and not earlier_rules else filled
     return next(iter(faults), malformed)
 
 
@@ -125,7 +125,7 @@ def _object(text: str, *, mend: bool) -> tuple[object, str]:
 
 
 def _in_words(error: ValidationError, prompts: Prompts) -> str:
-    """The model is shown this, so the words are the run's own and never pydantic's."""
+    """Describe a fault in the run's phrases, so a new pydantic cannot change a repair prompt."""
     fault = error.errors(include_input=False)[0]
     kind, where = fault["type"], _where(fault["loc"], prompts)
     if kind.endswith("_type"):

@@ -21,11 +21,11 @@ from sat.teamwork.turn import Turn
 
 
 class Task(Position):
-    """One repeat of one problem, in the hands of one method."""
+    """What a method is given: one repeat of one problem, the team, and its members' openings."""
 
     def __init__(self, team: Team, split: Split, problem: Problem, repeat: int) -> None:
         super().__init__(team, split, problem, repeat)
-        # Members are sent a conversation's earlier turns as turns, so this holds only the last.
+        # This leaves out a conversation's earlier turns, which members get as separate messages.
         asked = self.prompt("opening", problem=(*problem.images, self.statement))
         self.opening_prompt = Message("user", asked)
         self.openings: Sequence[Turn] = ()
@@ -48,7 +48,7 @@ class Task(Position):
         return self.problem.gold or self.team.prompts.text("no_gold")
 
     async def draw_openings(self) -> Self:
-        """Each member's answer on its own, scored, which every method and trial then shares."""
+        """Have each member answer alone, and score them. Every method and trial shares these."""
         alone = self.at({"method": "opening"}, "opening")
         async with self.sheet:
             self.openings = await alone.open(self.agents)
@@ -58,25 +58,25 @@ class Task(Position):
         return [turn.agent.model.name for turn in self.openings if self.sheet.correct(turn)]
 
     def for_method(self, method: str, stage: Stage | None = None) -> Self:
-        """It gets a scoresheet of its own."""
+        """A copy for one method, with its own scoresheet."""
         task = self._below(method, {"method": method}, stage)
         task.sheet = Scoresheet(task, self.sheet)
         return task
 
     def chat(self, agent: Agent) -> Chat:
-        """A context that holds the system prompt alone."""
+        """A new chat that holds only the system prompt."""
         return Chat(self, self.sheet, agent, [self.team.system(agent, self.problem.system)])
 
     def resume(self, opening: Turn) -> Chat:
-        """The context in which an opening was given, ready for what comes next."""
-        chat = self._before_the_problem(opening.agent)
+        """A chat that holds the problem and this opening, ready for the agent's next turn."""
+        chat = self._chat_with_context(opening.agent)
         chat.messages += self.opening_prompt, *opening.as_messages
-        chat.share()
+        chat.mark_shared_prefix()
         return chat
 
     def solve(self, agent: Agent, step: str, temperature: float | None = None) -> Awaitable[Turn]:
-        """An agent's answer on its own."""
-        return self._before_the_problem(agent).send(step, self.opening_prompt, temperature)
+        """Have an agent answer the problem alone, in a new chat."""
+        return self._chat_with_context(agent).send(step, self.opening_prompt, temperature)
 
     def open(self, agents: Iterable[Agent]) -> Awaitable[list[Turn]]:
         return self.together(self.solve(agent, "opening") for agent in agents)
@@ -89,11 +89,11 @@ class Task(Position):
         return json.loads(result)
 
     def endpoint(self) -> AbstractAsyncContextManager[ModelEndpoint]:
-        """A loopback server for any client of OpenAI's protocol. Its requests become our calls."""
+        """A loopback server that speaks OpenAI's protocol, and records each request as a call."""
         return self.team.open_endpoint(self)
 
     async def output(self, effect: Effect[OutputReturned]) -> Turn:
-        """A reply that no member gave, such as what a program prints."""
+        """Make a turn from text that no member wrote, such as what a user's agent printed."""
         path, steps = self.claim("output"), self.team.steps
         _, (text,) = await steps.perform(path, effect)
         extract = Extract(self.problem, path, text, cut_off=False)
@@ -102,10 +102,10 @@ class Task(Position):
         return Turn(path, self.agents[0], text, "stop", answer, answer, "output", None, sample)
 
     def score(self, turn: Turn) -> Awaitable[Graded]:
-        """Look at the gold. A method whose answer depends on this is an oracle."""
+        """Grade a turn against the gold. A method that acts on the grade has seen the answer."""
         return self.sheet.score(turn._replace(answer=turn.stated), turn.path)
 
-    def _before_the_problem(self, agent: Agent) -> Chat:
+    def _chat_with_context(self, agent: Agent) -> Chat:
         chat = self.chat(agent)
         chat.messages += *self.problem.examples, *self.problem.earlier
         return chat

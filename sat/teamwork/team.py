@@ -1,4 +1,4 @@
-"""The team, and what has been settled about it so far in a run."""
+"""The team: its members, and the lead, bank and best members once a run has chosen them."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -32,7 +32,7 @@ class Agent(NamedTuple):
     twin: int  # how many earlier seats have the same model
     model: Model
     tools: tuple[ToolDefinition, ...] = ()
-    who_has_tools: str = ""  # what it is told of the whole team's
+    who_has_tools: str = ""  # the sentences of its system prompt that list everyone's tools
 
 
 class ModelEndpoint(Protocol):
@@ -46,7 +46,7 @@ class ModelEndpoint(Protocol):
 
 
 def _seeds(experiment: Experiment) -> dict[Stage, int]:
-    """By stage. `learn.seed` is mixed with the run's, so that two seeds still share nothing."""
+    """Each stage's seed. `learn.seed` is mixed with the run's, so two runs' seeds still differ."""
     seeds = dict.fromkeys(get_args(Stage), seed := experiment.seed)
     if experiment.learn and experiment.learn.seed not in (None, seed):
         seeds["learning"] = seeds["selection"] = draw(seed, f"learn/{experiment.learn.seed}")
@@ -55,7 +55,7 @@ def _seeds(experiment: Experiment) -> dict[Stage, int]:
 
 @dataclass
 class Team:
-    """Whatever needs a lead, bank or best member stays pending until that has been chosen."""
+    """Reading the lead, the bank or a best member before it is chosen raises `Unsettled`."""
 
     experiment: Experiment
     prompts: Prompts
@@ -73,21 +73,23 @@ class Team:
         models = {name: model.model_dump() for name, model in experiment.all_models.items()}
         self.identities = {name: model_identity(model) for name, model in models.items()}
         self.twins = dict(zip(models, twins([*models.values()]), strict=True))
-        self.agents = self.introduced([*starmap(self._agent, enumerate(experiment.team))])
+        self.agents = self.told_of_tools([*starmap(self._agent, enumerate(experiment.team))])
         self.seeds = _seeds(experiment)
 
         self.chosen_lead: Agent | None = None
         self.frozen_bank: Sequence[Strategy] | None = None
         self.best_members: dict[str, Agent] = {}
-        self.pairs: dict[tuple[str, str, int], tuple[str, str] | None] = {}  # for the panel
+        # The paths of a right and a wrong certificate for the panel, by benchmark, problem and
+        # repeat.
+        self.pairs: dict[tuple[str, str, int], tuple[str, str] | None] = {}
 
     def _agent(self, number: int, model: Model) -> Agent:
         tools = tuple(tool for name in model.tools for tool in self.tools[name])
         name, twin = self.prompts.agent(number), self.twins[model.name]
         return Agent(number, name, segment(model.name), twin, model, tools)
 
-    def introduced(self, agents: Sequence[Agent]) -> list[Agent]:
-        """The agents, each told who among them has which tools."""
+    def told_of_tools(self, agents: Sequence[Agent]) -> list[Agent]:
+        """The same agents, with `who_has_tools` filled in."""
         holders = (
             self.prompts.text(
                 "has_tools" if agent.tools else "has_no_tools",

@@ -10,14 +10,14 @@ from sat.teamwork.team import Agent
 
 
 class Turn(NamedTuple):
-    """It holds no score, so nothing that a method does with it can depend on the gold."""
+    """A turn holds no score, so that a method cannot depend on the gold by accident."""
 
     path: str
     agent: Agent
     text: Text
     finish: Finish
     answer: str | None
-    stated: str | None  # the answer as it was extracted, should a method replace `answer`
+    stated: str | None  # the answer found in the text. It stays if a method replaces `answer`
     kind: str = "turn"
     strategy: str | None = None
     sample: str = ""  # its path, without the names of its problem and its speaker
@@ -25,7 +25,7 @@ class Turn(NamedTuple):
 
     @property
     def as_messages(self) -> tuple[Message, ...]:
-        """The turn as its speaker remembers it. A method may have replaced its text."""
+        """The turn as messages for its speaker's chat. If its text was replaced, only that text."""
         if self.exchange and self.exchange[-1].parts[0] is self.text:
             return self.exchange
         return (Message("assistant", join([self.text])),)

@@ -1,4 +1,4 @@
-"""Votes: equivalent answers pool, blanks are ignored, and the seed breaks ties."""
+"""Votes: equivalent answers count together, blanks are ignored, and the seed breaks ties."""
 
 from collections.abc import Sequence
 
