@@ -125,7 +125,8 @@ class Marks(NamedTuple):
     def in_start(cls, start: Json) -> "Marks":
         own = {"edited": start.get("edits", ()), "redone": start.get("redo", ())}
         labelled = start.get("labelling", {}).get("source", {})
-        origins = start.get("parent", {}), labelled, start.get("bank", {}), own
+        banks = start.get("bank", {}), start.get("starting_bank", {})
+        origins = start.get("parent", {}), labelled, *banks, own
         found = ([path for each in origins for path in each.get(mark, ())] for mark in cls._fields)
         return cls(*(tuple(dict.fromkeys(paths)) for paths in found))
 

@@ -137,6 +137,18 @@ def test_a_bank_carries_the_edits_of_its_learning_into_every_run_that_loads_it(l
     assert [run["edited"] for run in lab.json("runs")][-3:] == [False, True, True]
 
 
+def test_learning_that_starts_from_an_edited_bank_is_marked_as_edited(lab):
+    lab.learning(problems=1, rounds=1, candidates=1)
+    lab.bank(1)
+    bank = (lab.folder / "bank.toml").read_text()
+    lab.write("bank.toml", f'edited = ["some/reply"]\n{bank}')
+
+    said = lab.run("evaluate.bank=learned", "learn.start_from=bank.toml", "evaluate.methods=[sat]")
+
+    assert "is edited" in said
+    assert "some/reply" in lab.ok("bank")
+
+
 def test_no_other_run_borrows_an_edit_or_what_saw_it(edited):
     said, bought = fork(edited, "sums", "plain")
     assert (bought, "edited" in said) == ([], False)
