@@ -61,10 +61,15 @@ class Learner:
         )
 
     def distinct_from_initial(self, starting: Sequence[Strategy]) -> Iterator[Strategy]:
+        """Leave out copies of the initial strategy, and rename any other that has its name."""
+        names = {strategy.name for strategy in starting}
+        spare_name = "initial_b"
+        while spare_name in names:
+            spare_name += "b"
         for strategy in starting:
             if strategy.describe(self.prompts) != self.initial.describe(self.prompts):
                 clashes = strategy.name == self.initial.name
-                yield strategy.model_copy(update={"name": "initial_b"}) if clashes else strategy
+                yield strategy.model_copy(update={"name": spare_name}) if clashes else strategy
 
     async def evolve(self, archive: Archive) -> None:
         """Grow one archive. It reads no other, so the order in which they finish is irrelevant."""

@@ -33,6 +33,19 @@ def test_learning_goes_on_from_a_run_or_a_bank_file(finished, start):
     lab.ok("fork", "more", "files/experiment.toml", "--offline")
 
 
+def test_a_starting_strategy_named_initial_gets_a_name_that_no_other_has(lab):
+    lab.bank(
+        {"name": "initial", "phases": [{"participants": [0], "instruction": "Go first."}]},
+        {"name": "initial_b", "phases": [{"participants": [1], "instruction": "Go second."}]},
+    )
+    lab.learning(problems=1, rounds=1, candidates=1, start_from="bank.toml")
+
+    lab.run()
+
+    started = "select strategy from strategies where origin is not null order by all"
+    assert lab.column(started) == ["initial_b", "initial_bb"]
+
+
 def test_a_start_that_is_no_bank_and_no_run_is_refused(lab):
     lab.learning(start_from="nothing")
 
