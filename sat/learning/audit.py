@@ -4,6 +4,7 @@ import re
 from typing import Annotated, ClassVar
 
 from sat.core.events import StrategyAudited
+from sat.problems.problem import Problem
 from sat.providers.model import Model
 from sat.teamwork.forms import Among, Form, Offers, Words, at_most
 from sat.teamwork.strategy import Strategy
@@ -27,9 +28,7 @@ async def passes_audit(strategy: Strategy, source: Task, auditor: Model) -> bool
     """If the auditor gives no usable reply, the strategy fails."""
     task, prompts = source.for_method("reflection").for_strategy(strategy.name), source.team.prompts
     definition, gold = strategy.describe(prompts), task.gold_in_words
-    shared = _shared_words(f"{task.statement} {task.problem.gold or ''}", definition) or prompts(
-        "no_shared_words"
-    )
+    shared = _shared_words(task.problem, definition) or prompts("no_shared_words")
     prompt = task.prompt("audit", gold=gold, strategy=definition, shared_words=shared)
     audit, fault, *_ = await ask_for(Audit, task, auditor, prompt, SHORT_REPLY_TOKENS)
     audited = StrategyAudited(
@@ -41,8 +40,10 @@ async def passes_audit(strategy: Strategy, source: Task, auditor: Model) -> bool
     return audited.passed
 
 
-def _shared_words(problem: str, definition: str) -> str:
+def _shared_words(problem: Problem, definition: str) -> str:
     """Words that both texts use. Without this list, small models overlook a copied word."""
+    own_system = (problem.system or "")[problem.system_prefix :]
+    said = own_system, *(turn.text for turn in problem.earlier), problem.statement, problem.gold
+    words = NOTABLE.findall(" ".join(filter(None, said)).lower())
     ours = set(NOTABLE.findall(definition.lower()))
-    shared = (word for word in NOTABLE.findall(problem.lower()) if word in ours)
-    return ", ".join(dict.fromkeys(shared))
+    return ", ".join(dict.fromkeys(word for word in words if word in ours))

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from tests.lab import LEARN, sums
+from tests.scripted import mutate
 
 
 def picture(seed):
@@ -61,6 +62,24 @@ def test_all_who_read_a_problem_see_its_picture_and_members_get_its_turns(pictur
     assert asked[0].body["messages"][0]["content"].endswith("Read well.\n\nUse digits.")
     assert "Hello." in pictured.server.of_kind("mutations")[0].text
     assert pictured.ledger.stat().st_size < 4 * 120_000 + 900_000, "each is stored once"
+
+
+def test_the_auditor_is_told_of_words_that_a_strategy_shares_with_earlier_turns(lab):
+    def talk(row):
+        turns = ("user", "I sell marmalade."), ("assistant", "Go on."), ("user", row.pop("problem"))
+        return row | {"messages": [{"role": role, "content": text} for role, text in turns]}
+
+    def script(asked):
+        if asked.kind == "mutations":
+            return {"candidates": [mutate(asked)["candidates"][0] | {"norms": "Count marmalade."}]}
+
+    lab.learning(problems=1, rounds=1, candidates=1)
+    lab.problems(map(talk, sums(2)))
+    lab.server.script = script
+
+    lab.run()
+
+    assert "also occur in the problem: marmalade" in lab.server.of_kind("audit")[0].text
 
 
 def test_a_bundle_replays_and_forks_once_the_files_are_gone(pictured):
