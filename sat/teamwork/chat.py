@@ -34,9 +34,13 @@ class Chat:
 
     def mark_shared_prefix(self) -> None:
         """Tell providers' caches that other chats begin with what this one holds so far."""
-        # Providers allow no cache breakpoint on an assistant message.
-        told = [*self.messages, Message("user", self.unread)] if self.unread else self.messages[:-1]
-        self.shared_chars = sum(len(message.text) for message in told)
+        chars = 0
+        for message in self.messages:
+            chars += len(message.text)
+            if message.role == "user":  # providers allow no breakpoint on an assistant message
+                self.shared_chars = chars
+        if self.unread:
+            self.shared_chars = chars + sum(len(p) for p in self.unread if isinstance(p, str))
 
     def hear(self, *pieces: Value) -> None:
         """Add a paragraph to the next message that the agent is sent.

@@ -2,7 +2,10 @@ import re
 
 import pytest
 
+from ledger.texts import Text
 from sat.banks import load_bank
+from sat.core.messages import Message, ToolCall, ToolResult
+from sat.methods import Chat
 from tests.lab import sums
 
 
@@ -176,3 +179,17 @@ def test_the_published_banks_have_the_papers_shape(tmp_path, name, phases, turns
     assert (len(strategies), len(every_phase)) == (10, phases)
     assert sum(len(phase.participants) * phase.rounds for phase in every_phase) == turns
     assert sum(phase.flow == "summary" for phase in every_phase) == summaries
+
+
+def test_the_shared_prefix_of_an_opening_with_tools_ends_where_a_cache_can_mark_it():
+    opening = [
+        Message("user", (Text("Add."),)),
+        Message("assistant", (Text("I will use the tool."), ToolCall("1", "add", "{}"))),
+        Message("tool", (ToolResult("1", "add", "3"),)),
+        Message("assistant", (Text("Answer: 3"),)),
+    ]
+    chat = Chat(task=None, sheet=None, agent=None, messages=opening)
+
+    chat.mark_shared_prefix()
+
+    assert chat.shared_chars == len("Add."), "no provider's cache marks an assistant's message"
