@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import count, starmap
+from typing import Any
 
 from ledger.errors import BadInput
 from sat.core.events import ReplyReceived
@@ -135,7 +136,7 @@ class Chat:
             self.messages.append(Message("tool", tuple(results)))
         return path, reply
 
-    def _tool_effect(self, step: str, calls: list[ToolCall], caller: dict[str, object]) -> CallTool:
+    def _tool_effect(self, step: str, calls: list[ToolCall], caller: dict[str, Any]) -> CallTool:
         """The effect for the last of `calls`. A call that is not allowed gets a refusal."""
         task, team, agent, call = self.task, self.task.team, self.agent, calls[-1]
         refusal = None
