@@ -78,8 +78,7 @@ async def _play(
         if name not in code.methods and not isinstance(own, Command):
             raise BadInput(
                 f"Run {run.name!r} uses the method {name!r}, whose code a ledger never holds. "
-                f"If you have it and trust it, add --method {name}=FILE.py:FUNCTION, or "
-                "--experiment FILE. "
+                f"If you have it and trust it, add --method {name}=FILE.py:FUNCTION. "
                 "The chain verifies, and queries work without it."
             )
     complete = run.head.type == "RunFinished"
@@ -104,7 +103,7 @@ def _programs_not_run(recording: Recording) -> list[str]:
     methods = recording.experiment(recording.started).used_methods
     return [
         f"The output of the program {name!r} was taken as recorded. To run the program again, "
-        "against the recorded replies, add --experiment FILE."
+        "against the recorded replies, use `sat replay --experiment FILE`."
         for name, own in methods.items()
         if isinstance(own, Command)
     ]

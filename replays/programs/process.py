@@ -10,15 +10,18 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from replays.programs.endpoint import ProgramEndpoint, open_endpoint
+from sat.core.commands import command_files
 from sat.core.messages import Image
 from sat.core.pending import Faulted, Pending
 from sat.core.secrets import scrub
 from sat.core.steps import Step
 from sat.experiment.spec import Command
+from sat.problems.problem import Problem
 from sat.teamwork.task import Task
 from sat.tools.variables import without_model_keys
 
@@ -78,13 +81,15 @@ class ProgramRunner:
         self._name, self._command, self._folder = name, command, folder
         self._timeout_s = settings.timeout_s
         self._copies = asyncio.Semaphore(settings.concurrency)
+        self._saved_at = {file: _saved_at(file) for file in command_files(settings.command, folder)}
 
     async def run(self, task: Task, step: Step) -> str:
         """What the program printed. It is pending unless the program and all its calls succeed."""
         async with self._copies:
             if stopped := _stopped(step):
                 raise Pending(stopped)
-            with _image_files(task.problem.images) as images:
+            self._refuse_if_edited()
+            with _image_files(_images(task.problem)) as images:
                 async with open_endpoint(task) as endpoint:
                     env = _environment(task, endpoint) | {"SAT_IMAGES": images}
                     process = GuardedProcess(self._command, self._folder, env, _input(task))
@@ -93,6 +98,7 @@ class ProgramRunner:
                     finally:
                         process.kill()
                         await process.ended.wait()
+        self._refuse_if_edited()
         if not in_time:
             fault = f"took more than timeout_s = {self._timeout_s:g}. Mend it or raise that"
         elif len(process.stdout) > MAX_OUTPUT_BYTES:
@@ -104,6 +110,16 @@ class ProgramRunner:
         ending = _as_text(b"".join(process.stderr))[-STDERR_CHARS:]
         told = f" Its stderr ended:\n{ending}\n" if ending else ""
         raise Faulted(f"The program {self._name!r} {fault}, then run again.{told}")
+
+    def _refuse_if_edited(self) -> None:
+        """Each problem starts the program afresh, and its output is credited to one revision."""
+        for file, saved_at in self._saved_at.items():
+            if _saved_at(file) != saved_at:
+                raise Faulted(
+                    f"{file} is part of the program {self._name!r}, and has changed since sat "
+                    "started. Start sat again. If the program itself writes that file, leave it "
+                    "out of the command."
+                )
 
     async def _watch(self, process: GuardedProcess, endpoint: ProgramEndpoint, step: Step) -> bool:
         """Wait until it ends or a call fails. False if its time ran out first."""
@@ -120,17 +136,31 @@ class ProgramRunner:
         return True
 
 
+def _saved_at(file: Path) -> int | None:
+    return file.stat().st_mtime_ns if file.exists() else None
+
+
 def _stopped(step: Step) -> str | None:
     return step.services.dispatcher.stopped if step.services.dispatcher else None
 
 
 def _input(task: Task) -> bytes:
     """The problem, after any instructions, worked examples and earlier turns."""
-    prompts, text = task.team.prompts, task.problem.statement
-    if said := [prompts.text(f"from_{each.role}", text=each.text) for each in task.problem.context]:
-        last = prompts.text("from_user", text=text)
+    prompts, problem, numbers = task.team.prompts, task.problem, count(1)
+
+    def turn(role: str, text: str, images: Sequence[Image]) -> str:
+        marks = "".join(f"[picture {next(numbers)}] " for _ in images)
+        return prompts.text(f"from_{role}", text=marks + text)
+
+    text = problem.statement
+    if said := [turn(each.role, each.text, each.images) for each in problem.context]:
+        last = turn("user", text, problem.images)
         text = prompts.text("conversation", earlier="\n\n".join(said), last=last)
     return f"{text}\n\n{task.answer_format}\n".encode()
+
+
+def _images(problem: Problem) -> list[Image]:
+    return [*(image for each in problem.context for image in each.images), *problem.images]
 
 
 @contextmanager

@@ -72,7 +72,8 @@ def load(
 
 def describe(error: BaseException) -> str:
     """A user's exception in one short line. It is scrubbed first, or half a key could survive."""
-    return f"{scrub(repr(error)):.300}"
+    file = f" for {error.filename!r}" if isinstance(error, OSError) and error.filename else ""
+    return f"{scrub(repr(error) + file):.300}"
 
 
 def revision(name: str, contents: Iterable[str]) -> str:

@@ -11,10 +11,14 @@ from sat.core.code import own_sources, revision
 
 
 def command_revision(words: Sequence[str], folder: Path) -> str:
-    """An interpreter outside `folder` differs between machines, and is none of the user's code."""
+    return revision("\0".join(words), command_files(words, folder).values())
+
+
+def command_files(words: Sequence[str], folder: Path) -> dict[Path, str]:
+    """The user's code, by file. An interpreter outside `folder` differs between machines."""
     is_own = (folder / words[0]).resolve().is_relative_to(folder.resolve())
     files = _named_files(words if is_own else words[1:], folder)
-    return revision("\0".join(words), (text for file in files for text in _contents(file)))
+    return {path: text for file in files for path, text in _contents(file).items()}
 
 
 def _named_files(words: Sequence[str], folder: Path) -> Iterator[Path]:
@@ -24,12 +28,12 @@ def _named_files(words: Sequence[str], folder: Path) -> Iterator[Path]:
         modules = [f"{stem}.py", f"{stem}/__main__.py"] if before == "-m" else []
         for file in (folder / name for name in [word.rpartition("=")[2], *modules]):
             with suppress(OSError):  # the word may be too long for a file's name
-                if file.is_file() and not is_database(file):
+                if file.is_file() and file.suffix != ".log" and not is_database(file):
                     yield file.resolve()
 
 
-def _contents(file: Path) -> list[str]:
+def _contents(file: Path) -> dict[Path, str]:
     if file.suffix == ".py":
-        return list(own_sources(file).values())
+        return own_sources(file)
     with file.open("rb") as stream:
-        return [file_digest(stream, "sha256").hexdigest()]
+        return {file: file_digest(stream, "sha256").hexdigest()}

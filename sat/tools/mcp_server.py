@@ -79,7 +79,7 @@ class McpTool:
                 return ToolOutput(error.message, is_error=True)
             raise Faulted(
                 f"The MCP server of the tool {self.definition.name!r} failed: {_cause(error)}. "
-                "Check the server, then run again."
+                "Check the server, then start sat again."
             ) from None
         text = "\n".join(map(_as_text, result.content))
         if not text and result.structured_content is not None:

@@ -14,6 +14,7 @@ from PIL import Image
 
 from sat.core.commands import command_revision
 from tests.lab import sums
+from tests.queries.test_tools_and_programs import CONVERSATION, PICTURE
 from tests.scripted import Call, Status, never_the_same
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -139,6 +140,43 @@ def test_a_program_that_leaves_out_a_request_fails_the_replay(lab):
     evaluate(lab, "print(ask(problem))", problems=1)
 
     assert "never came to" in lab.fails(1, "replay", "sums", "--experiment=experiment.toml")
+
+
+def test_an_edit_during_a_run_is_never_credited_to_the_code_that_it_started_with(lab):
+    edit = "open('agent.py', 'a').write('#')"
+    evaluate(lab, f"print(ask(problem)); {edit}", problems=2, concurrency=1)
+
+    assert "agent.py is part of the program" in lab.fails(3, "run", "experiment.toml")
+    assert lab.value("select count(*) from answers where method = 'mine'") == 0
+
+
+def test_a_log_that_the_command_names_is_not_code(lab):
+    logging = [sys.executable, "-S", "agent.py", "--log", "agent.log"]
+    evaluate(lab, "print(ask(problem), file=open(sys.argv[2], 'a'))", command=logging)
+    lab.run()
+
+    assert "finished" in lab.run()
+
+
+def test_a_program_gets_the_pictures_of_earlier_turns(lab):
+    evaluate(lab, "print(os.environ['SAT_IMAGES'].count('.png'), problem)")
+    shown = [{"type": "image_url", "image_url": {"url": PICTURE}}, {"type": "text", "text": "See."}]
+    turns = [{"role": "user", "content": shown}, *CONVERSATION[2:]]
+    lab.problems([{"messages": turns, "image": PICTURE, "answer": 1001}])
+    lab.run()
+
+    output = lab.value("select text from messages where kind = 'output'")
+    assert re.match(r"2 .*\[picture 1] See.*\[picture 2] What is", output, re.DOTALL)
+
+
+def test_a_question_to_a_program_buys_no_openings(lab):
+    evaluate(lab, "print(ask(problem))")
+
+    lab.ok("solve", "What is 1 + 2?", "--experiment=experiment.toml")
+
+    assert len(lab.server.asked) == 1
+    lab.ok("replay", lab.json("runs")[0]["run"])
+    assert "Answer: 3" in lab.ok("show", lab.value("select problem from answers"), "--run", lab.json("runs")[0]["run"])
 
 
 def test_a_program_that_is_not_repeatable_is_told_why(lab):
