@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import asdict
 from enum import StrEnum
 from functools import partial
@@ -39,9 +39,8 @@ class Commands(TyperGroup):
         """Refuse an option given twice, where the parser would keep the last in silence."""
         name, command, rest = super().resolve_command(ctx, args)
         if command:
-            *_, given = command.make_parser(command.context_class(command, ctx)).parse_args(
-                list(rest)
-            )
+            parser = command.make_parser(command.context_class(command, ctx, name))
+            *_, given = parser.parse_args(list(rest))
             for option in given:
                 if given.count(option) > 1 and not option.multiple:
                     raise BadInput(f"`sat {name}` takes one {option.opts[0]}. Give it once.")
@@ -741,7 +740,8 @@ def _recorded(
             again = _with_setting(again, "budget_usd", "HIGHER_CAP")
         return f"To {'try again' if '--smoke' in again else 'resume'}: sat {command_line(*again)}"
 
-    with _abandoning(ledger, resume(interrupted=True)):
+    # What users' code prints must not end up in data.
+    with _abandoning(ledger, resume(interrupted=True)), redirect_stdout(sys.stderr):
         outcome = record()
     if not outcome.finished:
         advice = resume(interrupted=outcome.interrupted, over_budget=outcome.over_budget)

@@ -129,7 +129,7 @@ class ReplayOutcome:
             f"{counted(self.calls, 'call')}, "
             f"{counted(self.events, 'event')}, digest {self.digest}."
         )
-        return "\n".join([replayed, *self.notices])
+        return "\n".join([replayed, *dict.fromkeys(self.notices)])
 
 
 def _subject(name: str, cells: Sized) -> str:

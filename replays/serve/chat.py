@@ -4,6 +4,7 @@ from ledger.errors import BadInput
 from replays.programs.chat import ChatCall, Json, Rejection, unsupported
 from replays.serve.answers import Answer
 from sat.core.messages import ToolCall
+from sat.problems.pictures import BadPicture, checked_picture
 from sat.problems.problem import Problem
 from sat.providers.exchange import Reply
 from sat.questions import question_from
@@ -30,8 +31,10 @@ def as_question(call: ChatCall, *, is_open: bool) -> Problem:
     if any(isinstance(part, ToolCall) for message in call.messages for part in message.parts):
         raise unsupported("a conversation that holds calls to your tools", "messages")
     try:
+        for image in (image for message in call.messages for image in message.images):
+            checked_picture(image, "A picture")
         return question_from(call.messages, is_open=is_open)
-    except BadInput as error:
+    except (BadInput, BadPicture) as error:
         raise Rejection(str(error), "messages") from None
 
 

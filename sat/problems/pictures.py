@@ -29,14 +29,14 @@ def read_pictures(cell: object, folder: Path | None) -> list[Image]:
     if is_absent(cell):
         return []
     if isinstance(cell, bytes):
-        return [_checked(cell, "the picture")]
+        return [checked_picture(cell, "the picture")]
     if encoded := ENCODED_PICTURE.match(text := str(cell).strip()):
         try:
             data = b64decode(text[encoded.end() :])
         except ValueError:
             raise BadPicture("the picture is not valid base64. Encode it again.") from None
-        return [_checked(data, "the picture")]
-    return [_checked(_read_file(text, folder), f"the picture {text!r}")]
+        return [checked_picture(data, "the picture")]
+    return [checked_picture(_read_file(text, folder), f"the picture {text!r}")]
 
 
 def is_absent(cell: object) -> bool:
@@ -65,7 +65,7 @@ def _read_file(name: str, folder: Path | None) -> bytes:
         ) from None
 
 
-def _checked(data: bytes, name: str) -> Image:
+def checked_picture(data: bytes, name: str) -> Image:
     import PIL.Image  # It is slow to import, and most benchmarks have no pictures.
 
     if len(data) > MAX_PICTURE_BYTES:
@@ -77,6 +77,6 @@ def _checked(data: bytes, name: str) -> Image:
         raise BadPicture(f"{name} has too many pixels to decode. Make it smaller.") from None
     except (OSError, ValueError, SyntaxError):
         raise BadPicture(
-            f"{name} is broken, or is not PNG, JPEG, WebP or GIF. Replace it, or remove the row."
+            f"{name} is broken, or is not PNG, JPEG, WebP or GIF. Replace it, or leave it out."
         ) from None
     return Image(data)

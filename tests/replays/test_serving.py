@@ -207,6 +207,7 @@ def test_solve_works_beside_a_server_and_buys_none_of_its_replies_again(team):
 
 
 IMAGE = [{"type": "image_url", "image_url": {"url": "data:,"}}]
+CUT_SHORT = [{"type": "image_url", "image_url": {"url": PICTURE[:62]}}]
 REFUSED = {
     "not JSON": (b"{", 400, "Invalid JSON"),
     "not UTF-8": (b'{"model": "\xff"}', 400, "Invalid JSON"),
@@ -220,6 +221,7 @@ REFUSED = {
     "too long": (says("x" * 1_100_000), 400, "1 MB"),
     "far too long": (b" " * 53_000_000, 413, "50 MB"),
     "no picture": (says(IMAGE), 400, "image_url"),
+    "half a picture": (says(CUT_SHORT), 400, "is broken"),
     "a tool required": (says("Hi", tools=TOOLS, tool_choice="required"), 400, "your tools"),
     "a tool's turn": ({"model": "sat", "messages": [{"role": "tool"}]}, 400, "tool's result"),
     "choices": (says("Hi", n=2), 400, "several choices"),

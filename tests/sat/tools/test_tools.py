@@ -329,3 +329,11 @@ def test_a_long_result_is_cut_at_16_kb(lab):
 
     [result] = results(lab)
     assert 16_000 < len(result.encode()) <= 16 * 1024 and result.endswith("[cut at 16 KB]")
+
+
+def test_what_a_tool_prints_stays_out_of_data(lab):
+    give(lab, with_body("print('Adding.'); return a + b"))
+
+    [row] = lab.json("solve", "What is 1 + 2?", "--experiment=experiment.toml", "--method=a")
+
+    assert row["answer"] == "3"
