@@ -207,7 +207,7 @@ def test_solve_works_beside_a_server_and_buys_none_of_its_replies_again(team):
 
 
 IMAGE = [{"type": "image_url", "image_url": {"url": "data:,"}}]
-CUT_SHORT = [{"type": "image_url", "image_url": {"url": PICTURE[:62]}}]
+CUT_SHORT = [{"type": "image_url", "image_url": {"url": PICTURE[:50]}}]
 REFUSED = {
     "not JSON": (b"{", 400, "Invalid JSON"),
     "not UTF-8": (b'{"model": "\xff"}', 400, "Invalid JSON"),

@@ -63,7 +63,7 @@ def test_an_integer_that_is_both_an_index_and_a_text_needs_a_setting(load, keys,
 
 
 def test_the_layout_whose_picture_is_only_a_signature_loads_without_that_row(load):
-    with pytest.raises(BadInput, match=r"line 3: the picture is broken.*remove the row"):
+    with pytest.raises(BadInput, match=r"line 3: the picture is broken.*leave it out"):
         load(str(FOLDER / "image_column.jsonl"))
 
     kept = (FOLDER / "image_column.jsonl").read_text().splitlines()[:2]
