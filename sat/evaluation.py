@@ -35,6 +35,7 @@ class Evaluation:
         self.team, self.steps = team, team.steps
         self.problems = problems
         self.methods = methods
+        self.draws_openings = True
         self.remaining = RemainingCalls(team, starting_strategies)
         self._settled = {need: asyncio.Event() for need in ("lead", "bank", "best_member")}
         self._correct: dict[str, Counter[str]] = defaultdict(Counter)
@@ -113,7 +114,7 @@ class Evaluation:
     async def open(self, problem: Problem, repeat: int) -> Task:
         task = Task(self.team, "test", problem, repeat)
         try:
-            return await task.draw_openings()
+            return await task.draw_openings() if self.draws_openings else task
         except Faulted as fault:
             self.defer(task.at({"method": "opening"}), fault)
             raise

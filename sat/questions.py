@@ -7,9 +7,9 @@ from dataclasses import replace
 from ledger.errors import BadInput
 from ledger.texts import hash_of
 from sat.core.events import QuestionAsked
-from sat.core.messages import Image, Message
+from sat.core.messages import Message
 from sat.core.places import QUESTIONS, problem_path
-from sat.experiment.spec import Experiment
+from sat.experiment.spec import Command, Experiment
 from sat.problems.cells import MAX_PROBLEM_BYTES
 from sat.problems.problem import LETTERS, AnswerFormat, Problem, format_for
 from sat.procedure import ExperimentProgram, Procedure
@@ -30,12 +30,12 @@ def question(text: str, options: Sequence[str] = (), *, is_open: bool) -> Proble
 
 def question_from(messages: Sequence[Message], *, is_open: bool) -> Problem:
     """A client's conversation as a question. Its system messages are joined, wherever they are."""
-    said = [each for each in messages if each.text.strip() or _pictures(each)]
+    said = [each for each in messages if each.text.strip() or each.images]
     system = "\n\n".join(each.text for each in said if each.role == "system")
     *earlier, last = [each for each in said if each.role != "system"] or [Message("system", ())]
     if last.role != "user" or not last.text.strip():
         raise BadInput("The conversation must end with a message from the user that has some text.")
-    asked = Problem("", "", last.text, None, "auto", images=_pictures(last), system=system or None)
+    asked = Problem("", "", last.text, None, "auto", images=last.images, system=system or None)
     return as_question(replace(asked, earlier=tuple(earlier)), is_open=is_open)
 
 
@@ -59,10 +59,6 @@ def as_question(problem: Problem, *, is_open: bool) -> Problem:
     return replace(asked, images=problem.images, system=problem.system, earlier=problem.earlier)
 
 
-def _pictures(message: Message) -> tuple[Image, ...]:
-    return tuple(part for part in message.parts if isinstance(part, Image))
-
-
 class QuestionsProgram(ExperimentProgram):
     async def run(self, team: Team) -> None:
         await Answering(team, self).run()
@@ -70,6 +66,12 @@ class QuestionsProgram(ExperimentProgram):
 
 class Answering(Procedure):
     """One method answers each question. With no golds to choose by, the lead is the best member."""
+
+    def __init__(self, team: Team, program: ExperimentProgram) -> None:
+        super().__init__(team, program)
+        # A program never reads the openings, and there is no gold to score them against.
+        own = team.experiment.used_methods.values()
+        self.evaluation.draws_openings = not any(isinstance(each, Command) for each in own)
 
     async def run(self) -> None:
         await self.prepare_team()

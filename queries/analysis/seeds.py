@@ -219,8 +219,9 @@ def _without_copies(scores: Scores, runs: Sequence[str]) -> list[str]:
     def is_within(run: str, other: str) -> bool:
         setup = scores.setups[run]
         methods = [*setup["methods"], *(f"member:{name}" for name in setup["team"])]
+        scored = (scores.read(method, complete=True) for method in methods)
         return scores.seeds(run) == scores.seeds(other) and all(
-            by_run[run].items() <= by_run[other].items() for by_run in map(scores.complete, methods)
+            by_run[run].items() <= by_run[other].items() for by_run in scored
         )
 
     kept: list[str] = []

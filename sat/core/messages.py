@@ -115,6 +115,10 @@ class Message:
             digests = b"".join(_digests(parts))
         self.fingerprint = role.encode() + digests
 
+    @property
+    def images(self) -> tuple[Image, ...]:
+        return tuple(part for part in self.parts if isinstance(part, Image))
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Message) and self.fingerprint == other.fingerprint
 

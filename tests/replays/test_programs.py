@@ -175,8 +175,11 @@ def test_a_question_to_a_program_buys_no_openings(lab):
     lab.ok("solve", "What is 1 + 2?", "--experiment=experiment.toml")
 
     assert len(lab.server.asked) == 1
-    lab.ok("replay", lab.json("runs")[0]["run"])
-    assert "Answer: 3" in lab.ok("show", lab.value("select problem from answers"), "--run", lab.json("runs")[0]["run"])
+    [row] = lab.sql("select run, problem from answers")
+    lab.ok("replay", row["run"])
+    lab.ok("why", "--problem", row["problem"], "--run", row["run"])
+    lab.ok("report", row["run"])
+    assert "What is 1 + 2?" in lab.ok("show", row["problem"], "--run", row["run"])
 
 
 def test_a_program_that_is_not_repeatable_is_told_why(lab):
@@ -225,7 +228,7 @@ def test_a_program_gets_a_conversation_on_stdin_and_its_pictures_as_files(lab):
 
     problem, file, picture = json.loads((lab.folder / "seen").read_text())
     assert problem.startswith("Instructions:\nBe brief.\n\nUser:\nHello.\n\nAssistant:\nGood day.")
-    assert "User:\nSum?\n\nEnd with" in problem
+    assert "User:\n[picture 1] Sum?\n\nEnd with" in problem
     assert bytes.fromhex(picture) == (lab.folder / "chart.png").read_bytes()
     assert file.endswith(".png") and not Path(file).exists()
 
