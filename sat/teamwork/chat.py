@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from itertools import count, starmap
 from typing import Any
-from typing import Any
 
 from ledger.errors import BadInput
 from sat.core.events import ReplyReceived
