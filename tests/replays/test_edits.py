@@ -147,6 +147,7 @@ def test_learning_that_starts_from_an_edited_bank_is_marked_as_edited(lab):
 
     assert "is edited" in said
     assert "some/reply" in lab.ok("bank")
+    assert lab.column("select edited from runs") == [True]
 
 
 def test_no_other_run_borrows_an_edit_or_what_saw_it(edited):

@@ -15,7 +15,7 @@ select
     experiment->>'$.team[*].name' as team,
     (experiment->>'$.demonstrability.min_eligible')::integer as min_eligible,
     edits is not null or coalesce(parent.edited, labelling.source.edited) is not null
-        or (bank->>'$.edited[0]') is not null as edited,
+        or (coalesce(bank, starting_bank)->>'$.edited[0]') is not null as edited,
     redo is not null or coalesce(parent.redone, labelling.source.redone) is not null
-        or (bank->>'$.redone[0]') is not null as redone
+        or (coalesce(bank, starting_bank)->>'$.redone[0]') is not null as redone
 from run_started
