@@ -12,7 +12,7 @@ from ledger.errors import BadInput, suggest
 from ledger.texts import Text
 from sat.core.events import ConversationAdded, ConversationLabelled, Labelling
 from sat.core.long_answers import is_long
-from sat.core.messages import Parts
+from sat.core.messages import Image, Parts
 from sat.core.places import Place
 from sat.core.settings import Settings
 from sat.estimates.calls import CallEstimate, exactly, forms
@@ -23,6 +23,7 @@ from sat.problems.problem import Problem
 from sat.prompts import Prompts, join
 from sat.providers.model import Model
 from sat.teamwork.forms import Among, Form, Words, at_most
+from sat.teamwork.position import as_one_message
 from sat.teamwork.structured import ask_for, estimate_tokens
 from sat.teamwork.task import Task
 from sat.teamwork.team import Team
@@ -110,15 +111,14 @@ class Spoken(NamedTuple):
 
 class Transcript(NamedTuple):
     added: ConversationAdded
-    parts: tuple[Text, ...]
+    parts: tuple[Text | Image, ...]
 
 
 class Talk(NamedTuple):
     """A row of the `conversations` view, with its problem and its turns."""
 
     place: Place
-    statement: str
-    gold: str | None
+    problem: Problem
     turns: Sequence[Spoken]
     answer: str | None
     correct: bool | None
@@ -149,14 +149,14 @@ class Talk(NamedTuple):
             pieces += f"{heading}\n", Text(turn.text), "\n\n"
         parts = prompts(
             "transcript",
-            problem=Text(self.statement),
-            gold=self.gold or prompts.text("unknown"),
+            problem=as_one_message(self.problem, Text(self.problem.statement), prompts),
+            gold=self.problem.gold or prompts.text("unknown"),
             turns=join(pieces),
             verdict=verdict(self.answer, self.correct),
         )
-        texts = tuple(part for part in parts if isinstance(part, Text))
+        contents = tuple(part for part in parts if isinstance(part, Text | Image))
         paths = [turn.path for turn in self.turns]
-        return Transcript(ConversationAdded(place=self.place, turns=paths), texts)
+        return Transcript(ConversationAdded(place=self.place, turns=paths), contents)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from queries.store.reader import Reader, Record
 from queries.tables import Format, Table
 from sat.core.draws import draw
 from sat.core.places import Place
+from sat.core.upcasting import upcast
 from sat.display import counted
 from sat.runs import Marks, edit_notices
 
@@ -47,15 +48,19 @@ def chosen_keys(reader: Reader, file: "LabelFile") -> list[Key]:
 
 def talks(reader: Reader, file: "LabelFile") -> Iterator["Talk"]:
     """The chosen conversations. They are read a few at a time, since each may be long."""
+    from sat.core.codec import decode
+    from sat.core.events import ProblemAdded
+    from sat.core.stored_problems import stored_problem
     from sat.labelling import Spoken, Talk
 
-    keys, text = iter(chosen_keys(reader, file)), reader.runs[0].text
+    keys, run = iter(chosen_keys(reader, file)), reader.runs[0]
     while batch := list(islice(keys, 500)):
         rows = reader.rows(
-            f"""select {", ".join(KEYS)}, split, statement, gold, said, answer, correct
+            f"""select {", ".join(KEYS)}, split, added_seq, said, answer, correct
                 from conversations
                 join dialogues using (benchmark, problem, repeat, method)
-                join problems using (benchmark, problem, split)
+                join (select benchmark, id as problem, split, seq as added_seq from problem_added)
+                    using (benchmark, problem, split)
                 where problem in $ids and strategy is not distinct from followed""",
             ids=[key[1] for key in batch],
         )
@@ -63,15 +68,10 @@ def talks(reader: Reader, file: "LabelFile") -> Iterator["Talk"]:
         for row in map(found.__getitem__, batch):
             usual = {"split": "test", "repeat": 0, "strategy": None}
             place = {k: row[k] for k in ("split", *KEYS) if row[k] != usual.get(k)}
-            turns = [Spoken(text=text(turn.pop("text_id")), **turn) for turn in row["said"]]
-            yield Talk(
-                cast(Place, place),
-                row["statement"],
-                row["gold"],
-                turns,
-                row["answer"],
-                row["correct"],
-            )
+            turns = [Spoken(text=run.text(turn.pop("text_id")), **turn) for turn in row["said"]]
+            [added] = upcast(run, run.rows(start=row["added_seq"], end=row["added_seq"]))
+            problem = stored_problem(decode(added, ProblemAdded), run.contents(added))
+            yield Talk(cast(Place, place), problem, turns, row["answer"], row["correct"])
 
 
 def labelled(reader: Reader) -> list[Record]:

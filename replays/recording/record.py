@@ -16,7 +16,7 @@ from ledger.notes import note
 from ledger.runs import Row, Run
 from ledger.store import Ledger
 from ledger.sweeps import canonical
-from ledger.texts import Content
+from ledger.texts import Content, Text
 from replays.engine.history import History
 from replays.recording.setup import OwnCode, Setup
 from replays.reuse.edits import Edits
@@ -32,6 +32,7 @@ from sat.core.events import (
     RunStarted,
     SessionBegan,
 )
+from sat.core.messages import Image
 from sat.core.sameness import AddedProblem, Design
 from sat.core.stored_problems import problem_added, stored_problem
 from sat.core.upcasting import upcast
@@ -205,7 +206,9 @@ class Recording:
     def _transcripts(self) -> Iterator[Transcript]:
         count = self.started.labelling.conversations if self.started.labelling else 0
         for row in self.run.rows(start=2, end=1 + count):
-            yield Transcript(decode(row, ConversationAdded), tuple(self.run.texts(row)))
+            contents = self.run.contents(row)
+            parts = (x if isinstance(x, Text) else Image(x, x.digest) for x in contents)
+            yield Transcript(decode(row, ConversationAdded), tuple(parts))
 
     def _problems(self, rows: Iterator[Row]) -> Iterator[Problem]:
         for row in upcast(self.run, rows):

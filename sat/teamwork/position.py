@@ -48,7 +48,7 @@ class Position:
             self.place["repeat"] = repeat
         self.stage: Stage = "learning" if split == "train" else "deployment"
         self.within_method: tuple[str, ...] = ()
-        self.whole_problem = _as_one_message(problem, self.statement, team.prompts)
+        self.whole_problem = as_one_message(problem, self.statement, team.prompts)
         self._shuffle_key = root if team.switches.draws_by == "path" else problem.asked
         self._claimed: set[str] = set()
 
@@ -137,7 +137,7 @@ class Position:
         return Ask(fingerprint, self.place | place, self.stage, request)
 
 
-def _as_one_message(problem: Problem, statement: Text, prompts: Prompts) -> Parts:
+def as_one_message(problem: Problem, statement: Text, prompts: Prompts) -> Parts:
     """The problem with its system text and earlier turns, for quoting to a judge or reflector."""
     said = [Message("system", (Text(problem.system),))] if problem.system else []
     said += problem.earlier

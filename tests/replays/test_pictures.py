@@ -82,6 +82,17 @@ def test_the_auditor_is_told_of_words_that_a_strategy_shares_with_earlier_turns(
     assert "also occur in the problem: marmalade" in lab.server.of_kind("audit")[0].text
 
 
+def test_a_labelling_reads_a_problem_with_its_picture_and_earlier_turns(pictured):
+    pictured.question(limit=1)
+
+    pictured.ok("label", "label.toml")
+
+    [asked] = pictured.server.of_kind("label")
+    assert len(asked.images) == 1
+    assert "Hello." in asked.text
+    assert "replayed exactly" in pictured.ok("replay", "slips")
+
+
 def test_a_bundle_replays_and_forks_once_the_files_are_gone(pictured):
     pictured.ok("export", "run.sat")
     shutil.rmtree(pictured.folder / "figures")
