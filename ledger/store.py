@@ -216,6 +216,8 @@ def _explained(file: Path) -> Iterator[None]:
     """Turn SQLite's complaints about the file itself into errors that say what to do."""
     try:
         yield
+    except sqlite3.ProgrammingError:  # the caller's mistake, which says nothing about the file
+        raise
     except sqlite3.DatabaseError as error:
         code = getattr(error, "sqlite_errorcode", 0) & 0xFF
         if code == sqlite3.SQLITE_NOTADB:

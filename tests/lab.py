@@ -6,6 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import chdir, closing, contextmanager, redirect_stderr, redirect_stdout, suppress
 from copy import deepcopy
 from tempfile import TemporaryFile
@@ -37,6 +38,13 @@ class Process(subprocess.Popen):
         if kind:
             self.kill()
         super().__exit__(kind, *error)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
 
 
 def sums(count, start=0):

@@ -62,6 +62,7 @@ def serve() -> None:
     questions, answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    sys.stdout = sys.stderr  # which can print any character, whatever the locale
     greeting = json.loads(questions.readline())
     os.environ.update(greeting["variables"])
     sys.path += greeting["path"]

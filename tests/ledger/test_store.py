@@ -172,3 +172,8 @@ def test_a_windows_share_gets_a_uri_that_sqlite_takes():
 def test_commits_ask_for_a_full_sync(tmp_path):
     with writing(tmp_path / "sat.db") as ledger:
         assert ledger.db.execute("pragma fullfsync").fetchone() == (1,)
+
+
+def test_a_wrong_argument_is_not_reported_as_damage(file):
+    with pytest.raises(sqlite3.ProgrammingError), reading(file) as ledger:
+        ledger.db.execute("select ?", [object()])
