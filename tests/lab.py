@@ -13,6 +13,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 from unittest.mock import patch
 
+import pytest
 import tomli_w
 
 import cli
@@ -24,6 +25,7 @@ from sat.experiment.spec import METHODS
 from tests.scripted import default_script
 
 LEARN = {"benchmark": "sums", "problems": 4, "rounds": 2, "candidates": 2, "probes": 1}
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
 
 
 class Result(NamedTuple):
