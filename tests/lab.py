@@ -120,7 +120,9 @@ class Lab:
         return lab
 
     def sat(self, *arguments, stdin=""):
-        out, err = (io.TextIOWrapper(io.BytesIO(), write_through=True) for _ in range(2))
+        out, err = (
+            io.TextIOWrapper(io.BytesIO(), newline="", write_through=True) for _ in range(2)
+        )
         with (
             chdir(self.folder),
             TemporaryFile("w+", encoding="utf-8") as piped,
