@@ -21,6 +21,7 @@ def private_environment(tmp_path_factory):
         patch.setenv("NO_PROXY", "127.0.0.1")
         patch.setenv("COLUMNS", "200")
         patch.delenv("SAT_LEDGER", raising=False)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each process compiles anew
         yield
 
 

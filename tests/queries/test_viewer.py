@@ -15,7 +15,7 @@ import replays
 from ledger.errors import BadInput
 from queries.store.reader import read
 from queries.web.viewer import sql_box
-from tests.lab import sums
+from tests.lab import posix_only, sums
 from tests.queries.browsing import at, get, served
 
 
@@ -25,6 +25,7 @@ def origin(finished_once):
         yield origin
 
 
+@posix_only
 def test_the_command_prints_its_address_serves_a_bundle_and_stops_cleanly(finished):
     finished.ok("export", "run.sat")
 

@@ -1,3 +1,4 @@
+import os
 import re
 from collections import Counter
 from statistics import fmean
@@ -157,7 +158,8 @@ def test_the_cache_is_private_and_disposable(finished, monkeypatch, tmp_path):
     file.unlink()
 
     assert finished.sql("from accuracy") == before
-    assert cache.cache_root().stat().st_mode & 0o077 == 0
+    if os.name == "posix":  # Windows has no permission bits
+        assert cache.cache_root().stat().st_mode & 0o077 == 0
 
 
 def test_parquet_export_writes_every_view(finished):

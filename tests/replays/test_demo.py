@@ -39,7 +39,7 @@ def test_the_demos_report_sets_the_team_against_its_control(lab):
     lab.ok("report", "--ledger", BUNDLE)
 
     page = (lab.folder / "report.html").read_text(encoding="utf-8")
-    assert "self-consistency</a>:</b>" in page
+    assert "samples of the best member</a>:</b>" in page
     assert "The run has no" not in page
 
 

@@ -148,7 +148,11 @@ def test_agreement_with_a_spreadsheet_of_ones_own_labels(debated):
         ("--set=model=", "", "names no model"),
         ("--set=budget_usd=1", "", "price"),
         ("--against=mine.csv", "problem,label\np/0,yes", "matches 2 conversations"),
-        ("--against=mine.csv", "problem,method,label\np/0,debate,maybe", "'maybe' is not one of the labels"),
+        (
+            "--against=mine.csv",
+            "problem,method,label\np/0,debate,maybe",
+            "'maybe' is not one of the labels",
+        ),
         ("--against=mine.csv", "id,verdict\np/0,yes", "`problem` and `label`"),
     ],
 )

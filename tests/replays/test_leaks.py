@@ -7,7 +7,7 @@ import pytest
 import zstandard
 
 from sat.experiment.spec import Benchmark, Evaluate, Experiment, Learn, Model
-from tests.lab import LEARN, sums
+from tests.lab import LEARN, posix_only, sums
 
 KEY = "k3y-Zq81mN0pLx7VtR42"
 OWN = """
@@ -100,6 +100,7 @@ def test_a_key_that_code_raises_as_it_loads_is_redacted(keyed):
         assert_nowhere(keyed, keyed.fails(2, "run", "experiment.toml", "--set=evaluate.bank=math"))
 
 
+@posix_only
 def test_a_client_of_the_server_is_told_nothing_of_an_exception(keyed):
     keyed.configure(evaluate={"methods": ["failing_step", "failing"]})
     with keyed.spawn("serve", "experiment.toml", "--port=0") as server:

@@ -36,8 +36,9 @@ def ask(text):
 def start_a_daemon():
     sleeper = [sys.executable, "-c", "import time; time.sleep(60)"]
     daemon = subprocess.Popen(sleeper, start_new_session=True)
+    guard = os.getppid() if os.name == "posix" else ""  # Wine lacks this call
     with open("pids", "a") as pids:
-        print(os.getppid(), os.getpid(), daemon.pid, file=pids)
+        print(guard, os.getpid(), daemon.pid, file=pids)
 
 problem = sys.stdin.read()
 """
@@ -237,13 +238,14 @@ def test_a_program_gets_a_conversation_on_stdin_and_its_pictures_as_files(lab):
     ("code", "words"),
     [
         ("print('x' * 99_999, file=sys.stderr); raise KeyError('oops')", "KeyError: 'oops'"),
-        ("print('stuck', file=sys.stderr, flush=True); time.sleep(60)", "timeout_s = 1.*\nstuck"),
+        ("print('stuck', file=sys.stderr, flush=True); time.sleep(60)", "timeout_s = .*\nstuck"),
         ("while True: print('y' * 9999)", "more than 8 MB"),
     ],
 )
 def test_a_program_that_fails_is_pending_and_leaves_no_process(lab, code, words):
     first = "start_a_daemon(); print('Answer: 1000', flush=True)\n"
-    evaluate(lab, first + code, timeout_s=1 if "sleep" in code else 60)
+    short_s = 20 if sys.platform == "win32" else 1  # processes are slow to start there
+    evaluate(lab, first + code, timeout_s=short_s if "sleep" in code else 60)
 
     result = lab.sat("run", "experiment.toml")
 

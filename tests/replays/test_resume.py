@@ -3,7 +3,6 @@ import random
 import re
 import shlex
 import signal
-import sys
 import threading
 import time
 from collections import Counter
@@ -12,17 +11,8 @@ from itertools import count
 import pytest
 
 from ledger.schema import FORMAT
-from tests.lab import sums
+from tests.lab import posix_only, sums, wait_until
 from tests.scripted import Status
-
-posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
 
 
 def test_identical_requests_are_separate_steps_that_keep_their_own_replies(lab):

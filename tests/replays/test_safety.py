@@ -7,7 +7,7 @@ import sys
 import pytest
 import zstandard
 
-from tests.lab import sums
+from tests.lab import posix_only, sums
 from tests.scripted import PASSED, Cut, Status
 
 KEY = "sk-live-4f9a0c7e1b2d8a6c5e3f"
@@ -132,6 +132,7 @@ def test_a_failed_attempt_is_recorded_and_never_graded(lab):
         ),
     ],
 )
+@posix_only
 def test_input_past_a_limit_is_refused_quickly_in_little_memory(lab, write, message):
     import resource
 

@@ -17,7 +17,7 @@ from sat.core.sameness import mark_of
 from sat.experiment.spec import Experiment
 from sat.problems.spec import Columns
 from sat.providers.model import Price
-from tests.lab import Lab, sums
+from tests.lab import Lab, posix_only, sums
 from tests.scripted import Server, Status, default_script
 
 OWN = """
@@ -268,6 +268,7 @@ def ask(url, model, question="What is 2 + 2?"):
     return httpx.post(f"{url}/chat/completions", json=body, timeout=60).raise_for_status().json()
 
 
+@posix_only
 def test_servers_buy_a_questions_openings_once_whatever_the_method(lab):
     lab.configure(evaluate={"methods": ["vote", "debate", "mixture"]})
     serve = "serve", "experiment.toml", "--port=0"

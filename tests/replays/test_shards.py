@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from tests.replays.test_resume import posix_only, wait_until
+from tests.lab import posix_only, wait_until
 
 SHARDS = [f"sat-shard-{number}-of-4.db" for number in range(1, 5)]
 

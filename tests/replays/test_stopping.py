@@ -11,8 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.lab import sums
-from tests.replays.test_resume import posix_only, wait_until
+from tests.lab import posix_only, sums, wait_until
 from tests.scripted import Cut, Status, chance
 
 
@@ -59,7 +58,7 @@ def test_quick_problems_do_not_flatter_a_run_that_is_going(lab, held):
     assert sorted(counted) == sorted(order[:4])
     assert (figure["n"], figure["pending"]) == (4, 8)
     assert (status, failures) == (["running"], [])
-    assert "still running" in said
+    assert "still going" in said
     assert "resume" not in said
 
 

@@ -20,13 +20,14 @@ with stored as (
             "draws_by": "varchar", "stand_ins_open_anew": "boolean", "notes_openings_read": "boolean"
         },
         "tools": "json", "starting_bank": "json", "left_out": "map(varchar, bigint)",
-        "shard": ["integer"]
+        "shard": ["integer"], "read_by_earlier_rules": "boolean"
     }'))
     from log
     where type = 'RunStarted'
 )
 select * replace (
     coalesce(reuse, false) as reuse,
+    coalesce(read_by_earlier_rules, false) as read_by_earlier_rules,
     {
         draws_by: coalesce(switches.draws_by, 'text'),
         stand_ins_open_anew: coalesce(switches.stand_ins_open_anew, false),

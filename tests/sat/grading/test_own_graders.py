@@ -6,7 +6,7 @@ import tomllib
 import pytest
 
 from sat.experiment.spec import METHODS
-from tests.lab import sums
+from tests.lab import posix_only, sums
 from tests.scripted import solve
 
 CLOSENESS = """
@@ -101,7 +101,9 @@ def grade(problem, reply):
     [
         ("1 / 0", "raised ZeroDivisionError at line 5"),
         ("time.sleep(600)", "longer than its timeout_s"),
-        ("os.kill(os.getpid(), signal.SIGTERM)", "ended by signal 15"),
+        pytest.param(
+            "os.kill(os.getpid(), signal.SIGTERM)", "ended by signal 15", marks=posix_only
+        ),
         ("return 7", "must return a boolean or a score"),
     ],
 )
