@@ -151,7 +151,7 @@ def test_agreement_with_a_spreadsheet_of_ones_own_labels(debated):
         (
             "--against=mine.csv",
             "problem,method,label\np/0,debate,maybe",
-            "'maybe' is not one of the labels",
+            "'maybe' is not one of",
         ),
         ("--against=mine.csv", "id,verdict\np/0,yes", "`problem` and `label`"),
     ],
