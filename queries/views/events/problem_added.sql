@@ -6,7 +6,8 @@ with stored as (
         "split": "varchar", "benchmark": "varchar", "id": "varchar", "gold": "varchar",
         "grader": "varchar", "answer_format": "varchar", "options": ["varchar"],
         "answer_type": "varchar", "other_golds": ["varchar"], "group": "varchar",
-        "images": "integer", "context": [["varchar"]], "examples": "integer"
+        "images": "integer", "context": [["varchar"]], "examples": "integer",
+        "system_prefix": "integer"
     }'))
     from log
     where type = 'ProblemAdded'
@@ -16,6 +17,7 @@ select * replace (
     coalesce(other_golds, []) as other_golds,
     coalesce(images, 0) as images,
     coalesce(context, []) as context,
-    coalesce(examples, 0) as examples
+    coalesce(examples, 0) as examples,
+    coalesce(system_prefix, 0) as system_prefix
 )
 from stored

@@ -17,7 +17,8 @@ with stored as (
             "conversations": "bigint"
         },
         "switches": {
-            "draws_by": "varchar", "stand_ins_open_anew": "boolean", "notes_openings_read": "boolean"
+            "draws_by": "varchar", "stand_ins_open_anew": "boolean",
+            "notes_openings_read": "boolean", "scores_samples": "boolean"
         },
         "tools": "json", "starting_bank": "json", "left_out": "map(varchar, bigint)",
         "shard": ["integer"], "read_by_earlier_rules": "boolean"
@@ -31,7 +32,8 @@ select * replace (
     {
         draws_by: coalesce(switches.draws_by, 'text'),
         stand_ins_open_anew: coalesce(switches.stand_ins_open_anew, false),
-        notes_openings_read: coalesce(switches.notes_openings_read, true)
+        notes_openings_read: coalesce(switches.notes_openings_read, true),
+        scores_samples: coalesce(switches.scores_samples, true)
     } as switches
 )
 from stored
