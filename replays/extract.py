@@ -18,7 +18,7 @@ from ledger.runs import Run
 from replays.recording.record import Recording
 from replays.recording.setup import Setup
 from sat import prompts
-from sat.core.messages import Image, Message
+from sat.core.messages import Message
 from sat.files import write_new
 from sat.grading.own import RUBRIC_PREFIX
 from sat.problems.problem import BUILT_IN_GRADERS, Problem
@@ -139,7 +139,7 @@ def _row(problem: Problem) -> Table:
 
 def _chat(messages: Sequence[Message]) -> list[Table]:
     def content(message: Message) -> object:
-        pictures = [part.data_url for part in message.parts if isinstance(part, Image)]
+        pictures = [image.data_url for image in message.images]
         shown = [{"type": "image_url", "image_url": {"url": url}} for url in pictures]
         return [*shown, {"type": "text", "text": message.text}] if shown else message.text
 

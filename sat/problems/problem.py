@@ -96,8 +96,7 @@ class Problem:
     @property
     def pictures(self) -> list[Image]:
         """Its `images`, after those of its earlier turns."""
-        parts = (part for turn in self.earlier for part in turn.parts)
-        return [*(part for part in parts if isinstance(part, Image)), *self.images]
+        return [*(image for turn in self.earlier for image in turn.images), *self.images]
 
 
 class Problems(Protocol):

@@ -8,7 +8,6 @@ from functools import cached_property, lru_cache, partial
 from hashlib import sha256
 from pathlib import Path
 
-from sat.core.messages import Image
 from sat.grading.kinds import letters_of
 from sat.problems.cells import (
     MAX_PROBLEM_BYTES,
@@ -101,8 +100,8 @@ class Records:
         identifier = "/".join([as_text(cell_at(cells, name)) for name in roles.id])
         check_text("".join([whole, *options, *golds, identifier, answer_type]))
         earlier = tuple(turn.as_message(folder) for turn in dialogue.earlier)
-        shown = [*(part for turn in earlier for part in turn.parts), *images]
-        content = [whole, *options, *(p.digest.hex() for p in shown if isinstance(p, Image))]
+        shown = [*(image for turn in earlier for image in turn.images), *images]
+        content = [whole, *options, *(image.digest.hex() for image in shown)]
         return Problem(
             self._benchmark.name,
             identifier or sha256("\n".join(content).encode()).hexdigest()[:12],
